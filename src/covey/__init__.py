@@ -1,0 +1,29 @@
+"""Fast clusters of any shape in large point sets, on a laptop or on Spark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from covey.core.errors import CoveyError as CoveyError
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that the command line and workers never import scikit-learn.
+_HOMES = {
+    "CoveyError": "covey.core.errors",
+}
+_MODULES = ("datasets", "scores")
+
+__all__ = [*_HOMES, *_MODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"covey.{name}")
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name]), name)
+    raise AttributeError(f"module 'covey' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,1 @@
+"""What both methods stand on: kernels, threads, metrics, validation and labels."""

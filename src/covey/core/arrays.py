@@ -1,0 +1,17 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows = NDArray[Any]
+"""The user's rows, (n, columns): any numeric dtype, any layout, never written to."""
+
+Points = NDArray[np.float64]
+"""Rows in Euclidean space, (n, dimensions): C-contiguous and writable, as kernels take them."""
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.int64]
+Labels = NDArray[np.int32]
+Mask = NDArray[np.bool_]

@@ -1,0 +1,55 @@
+"""The decorators that compile kernels.
+
+A kernel releases the GIL, and is compiled without Numba's runtime: it cannot allocate or return an
+array, and in exchange it never counts references, which threads would contend for. Callers pass in
+outputs and scratch space.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent.parent
+_CALLED_BY_ALL = ("core", "neighbors")
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and keep the result on disk."""
+    # Numba watches only the function's own file, so the name carries what else the code depends on.
+    function.__qualname__ += "_" + _digest(function.__module__.split(".")[1])
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except RuntimeError:  # no folder to keep a cache in
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call. Calling it from Python crashes the process."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def inline(function: Function) -> Function:
+    """Like `step`, for a small function that is pasted into its callers."""
+    return cast(
+        Function, numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    )
+
+
+@cache
+def _digest(folder: str) -> str:
+    """Fingerprint the bounds-check flag and every source that a kernel in `folder` can call."""
+    below = _CALLED_BY_ALL[: _CALLED_BY_ALL.index(folder)] if folder in _CALLED_BY_ALL else None
+    digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
+    for name in (*(_CALLED_BY_ALL if below is None else below), folder):
+        for path in sorted((_PACKAGE / name).glob("*.py")):
+            source = path.read_bytes()
+            if b"covey.core.kernel" in source or b"NamedTuple" in source or path.stem == "kernel":
+                digest.update(source)
+    return digest.hexdigest()[:12]

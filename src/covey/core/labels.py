@@ -1,0 +1,40 @@
+"""Label numbering: noise is -1, and clusters count from 0 by falling size."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.core.arrays import Floats, Labels
+from covey.core.kernel import kernel
+from covey.core.threads import parallel_map, spans
+
+NOISE = -1
+
+
+def number_clusters(sizes: NDArray[Any], coordinates: Floats) -> Labels:
+    """Return the label of each group: by falling size, and noise for a size of zero.
+
+    Equal sizes go by `coordinates`, one row for each group, compared column by column.
+    """
+    order = np.lexsort((coordinates[:, 0], -sizes))
+    tied = (np.diff(sizes[order]) == 0) & (np.diff(coordinates[order, 0]) == 0)
+    if (tied & (sizes[order][1:] > 0)).any():
+        order = np.lexsort((*coordinates.T[::-1], -sizes))
+    numbers = np.empty(len(sizes), np.int32)
+    numbers[order] = np.arange(len(sizes))
+    numbers[sizes <= 0] = NOISE
+    return numbers
+
+
+def relabel(labels: Labels, numbers: Labels) -> Labels:
+    """Replace each label by its entry in `numbers`, in place, and return them. Noise stays."""
+    table = np.concatenate([[NOISE], numbers]).astype(np.int32)
+    parallel_map(lambda span: _look_up(labels[span], table), spans(len(labels), 1 << 20))
+    return labels
+
+
+@kernel
+def _look_up(labels: Labels, table: Labels) -> None:
+    for row in range(len(labels)):
+        labels[row] = table[np.uint32(labels[row] + 1)]

@@ -1,0 +1,36 @@
+"""What a fitted model of either method offers to the layers above it."""
+
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from covey.core.arrays import Labels, Rows
+from covey.core.params import Metric
+
+
+class State(NamedTuple):
+    """All of a model. `values` holds only what JSON can; `arrays` holds only numeric arrays."""
+
+    values: dict[str, Any]
+    arrays: dict[str, NDArray[Any]]
+
+
+class Model(Protocol):
+    """A fitted model. Its class also has `from_state`, which refuses a state that is not whole."""
+
+    @property
+    def metric(self) -> Metric: ...
+
+    @property
+    def n_columns(self) -> int: ...
+
+    @property
+    def n_clusters(self) -> int: ...
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The values in use of the parameters that can be automatic, in the user's units."""
+
+    def predict(self, rows: Rows) -> Labels: ...
+
+    def to_state(self) -> State: ...

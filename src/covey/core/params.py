@@ -1,0 +1,34 @@
+"""Checks for parameter values. Light to import, so that `covey --help` can read the defaults."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Literal, get_args
+
+from covey.core.errors import CoveyError
+
+Auto = Literal["auto"]
+Metric = Literal["euclidean", "cosine", "geo"]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+
+
+def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
+    """Refuse anything but a whole number from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise CoveyError(f"{name} must be a whole number, not {value!r}.")
+    check_number(name, value, least, most)
+
+
+def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:
+    """Refuse anything but a finite number from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise CoveyError(f"{name} must be a finite number, not {value!r}.")
+    if not least <= float(value) <= most:
+        allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise CoveyError(f"{name} must be {allowed}, not {value}.")
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    """Refuse anything but one of `choices`."""
+    if value not in tuple(choices):
+        raise CoveyError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")

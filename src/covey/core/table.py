@@ -1,0 +1,160 @@
+"""The table of clusters, measured on their rows in two passes: centres, then extents.
+
+Both passes take the rows in any number of batches, so files of any size can be measured.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Indices, Labels, Points, Rows
+from covey.core.kernel import kernel
+from covey.core.metrics import BLOCK_VALUES, from_chord, map_blocks, onto_surface, unembed
+from covey.core.params import Metric
+
+NO_WEIGHTS = np.empty(0)
+"""Stands for a weight of 1 on every row, as kernels take no None."""
+
+
+class ClusterTable(NamedTuple):
+    """One entry for each cluster, in label order and in the user's units."""
+
+    sizes: Floats  # rows, or the sum of their weights
+    centers: Floats  # (clusters, columns): the mean, on the sphere for cosine and geo
+    radii: Floats  # from the centre to the farthest row
+    rms_radii: Floats  # root mean square distance to the centre
+    representatives: Indices  # the position of the row nearest to the centre
+
+
+class Totals(NamedTuple):
+    """The weight and the sum of the points of each cluster."""
+
+    sizes: Floats
+    sums: Points
+
+    def plus(self, other: "Totals") -> "Totals":
+        return Totals(self.sizes + other.sizes, self.sums + other.sums)
+
+    def means(self) -> Points:
+        return self.sums / np.where(self.sizes > 0, self.sizes, 1)[:, None]
+
+
+def total_points(
+    points: Points, labels: Labels, n_clusters: int, weights: Floats = NO_WEIGHTS
+) -> Totals:
+    """Add up one block of labelled points."""
+    totals = Totals(np.zeros(n_clusters), np.zeros((n_clusters, points.shape[1])))
+    _add_up(points, labels, weights, *totals)
+    return totals
+
+
+def total_rows(
+    rows: Rows, labels: Labels, n_clusters: int, metric: Metric, weights: Floats = NO_WEIGHTS
+) -> Totals:
+    """Add up labelled rows, of which there is at least one."""
+    parts = iter(
+        map_blocks(
+            lambda points, span: total_points(points, labels[span], n_clusters, weights[span]),
+            rows,
+            metric,
+            size=block_rows(rows, n_clusters),
+        )
+    )
+    totals = next(parts)
+    for part in parts:
+        totals = totals.plus(part)
+    return totals
+
+
+def block_rows(rows: Rows, n_clusters: int) -> int:
+    """Return a block size at which a result for each cluster costs less than the rows do."""
+    return max(BLOCK_VALUES // int(rows.shape[1]), 256, 2 * n_clusters)
+
+
+class Extents:
+    """Measures how far the rows of each cluster lie from its centre."""
+
+    def __init__(self, totals: Totals, metric: Metric) -> None:
+        self._sizes = totals.sizes
+        self._centers = onto_surface(totals.means(), metric)
+        self._metric = metric
+        self._squares, self._representatives = self._blank()
+
+    def add(
+        self, rows: Rows, labels: Labels, first_row: int = 0, weights: Floats = NO_WEIGHTS
+    ) -> None:
+        """Take in a batch, whose rows are at positions from `first_row` on."""
+
+        def measure(points: Points, span: slice) -> tuple[Floats, Indices]:
+            found = self._blank()
+            start = first_row + span.start
+            _measure(points, labels[span], weights[span], self._centers, start, *found)
+            return found
+
+        nearest, farthest, total = self._squares.T
+        size = block_rows(rows, len(self._sizes))
+        for squares, representatives in map_blocks(measure, rows, self._metric, size=size):
+            np.copyto(self._representatives, representatives, where=squares[:, 0] < nearest)
+            np.minimum(nearest, squares[:, 0], out=nearest)
+            np.maximum(farthest, squares[:, 1], out=farthest)
+            total += squares[:, 2]
+
+    def table(self) -> ClusterTable:
+        _, farthest, total = self._squares.T
+        return ClusterTable(
+            self._sizes,
+            unembed(self._centers, self._metric),
+            from_chord(np.sqrt(farthest), self._metric),
+            from_chord(np.sqrt(total / np.where(self._sizes > 0, self._sizes, 1)), self._metric),
+            self._representatives,
+        )
+
+    def _blank(self) -> tuple[Floats, Indices]:
+        squares = np.zeros((len(self._sizes), 3))  # least, greatest and total squared distance
+        squares[:, 0] = np.inf
+        return squares, np.full(len(self._sizes), -1, np.int64)
+
+
+def measure_clusters(
+    rows: Rows, labels: Labels, totals: Totals, metric: Metric, weights: Floats = NO_WEIGHTS
+) -> ClusterTable:
+    """Return the table for rows that are all in memory."""
+    extents = Extents(totals, metric)
+    extents.add(rows, labels, weights=weights)
+    return extents.table()
+
+
+@kernel
+def _add_up(points: Points, labels: Labels, weights: Floats, sizes: Floats, sums: Points) -> None:
+    for row in range(len(points)):
+        if labels[row] >= 0:
+            label = np.uint32(labels[row])
+            weight = weights[row] if len(weights) else 1.0
+            sizes[label] += weight
+            for column in range(points.shape[1]):
+                sums[label, column] += weight * points[row, column]
+
+
+@kernel
+def _measure(
+    points: Points,
+    labels: Labels,
+    weights: Floats,
+    centers: Points,
+    first_row: int,
+    squares: Floats,
+    representatives: Indices,
+) -> None:
+    for row in range(len(points)):
+        weight = weights[row] if len(weights) else 1.0
+        if labels[row] < 0 or weight == 0:
+            continue
+        label = np.uint32(labels[row])
+        square = 0.0
+        for column in range(points.shape[1]):
+            square += (points[row, column] - centers[label, column]) ** 2
+        if square < squares[label, 0]:
+            squares[label, 0] = square
+            representatives[label] = first_row + row
+        squares[label, 1] = max(squares[label, 1], square)
+        squares[label, 2] += weight * square

@@ -1,0 +1,46 @@
+"""Union-find over an array of parents. The root of a group is its smallest member."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.core.arrays import Indices
+from covey.core.kernel import inline, kernel
+
+
+def components(count: int, first: NDArray[Any], second: NDArray[Any]) -> Indices:
+    """Return, for each of `count` nodes, the smallest node that the given pairs connect it to."""
+    parents = np.arange(count)
+    _join_pairs(parents, np.require(first, np.int64, "CW"), np.require(second, np.int64, "CW"))
+    return parents
+
+
+@inline
+def find(parents: NDArray[Any], node: int) -> int:
+    """Return the root of the node's group, halving the path to it."""
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@inline
+def union(parents: NDArray[Any], first: int, second: int) -> None:
+    """Join the groups of two nodes."""
+    first, second = find(parents, first), find(parents, second)
+    parents[max(first, second)] = min(first, second)
+
+
+@inline
+def flatten(parents: NDArray[Any]) -> None:
+    """Point every node at its root."""
+    for node in range(len(parents)):
+        parents[node] = parents[parents[node]]
+
+
+@kernel
+def _join_pairs(parents: Indices, first: Indices, second: Indices) -> None:
+    for pair in range(len(first)):
+        union(parents, first[pair], second[pair])
+    flatten(parents)
