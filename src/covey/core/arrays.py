@@ -1,9 +1,11 @@
 """Names for the kinds of array that pass between modules."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+Scalar = TypeVar("Scalar", bound=np.generic)
 
 Rows = NDArray[Any]
 """The user's rows, (n, columns): any numeric dtype, any layout, never written to."""
@@ -15,3 +17,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Labels = NDArray[np.int32]
 Mask = NDArray[np.bool_]
+
+
+def for_kernel(array: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Return the array in the one form that kernels are compiled for, copied only if it must be."""
+    return np.require(np.asarray(array), dtype, ["C", "W", "A"])

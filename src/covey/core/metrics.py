@@ -11,7 +11,7 @@ from typing import NoReturn, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covey.core.arrays import Floats, Mask, Points, Rows
+from covey.core.arrays import Floats, Mask, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.kernel import inline, kernel
 from covey.core.params import Metric
@@ -38,7 +38,7 @@ def embed(rows: Rows, metric: Metric, first_row: int = 0) -> Points:
 
     Raises CoveyError for an unusable row, naming it as counted from `first_row`.
     """
-    values = np.require(rows, np.float64, "CWAE")
+    values = for_kernel(rows, np.float64)
     if metric == "euclidean":
         points, faults = values, _count_too_large(values.reshape(-1))
     else:
@@ -72,7 +72,7 @@ def map_blocks(
 def usable(rows: Rows, metric: Metric) -> Mask:
     """Return which rows `embed` accepts."""
     dimensions(rows.shape[1], metric)
-    values = np.require(rows, np.float64, "CWAE")
+    values = for_kernel(rows, np.float64)
     fine = np.empty(len(values), np.bool_)
     _mark_usable(values, metric == "geo", metric == "cosine", fine)
     return fine
@@ -82,7 +82,9 @@ def unembed(points: Points, metric: Metric) -> Floats:
     """Return points, such as centres that lie inside the sphere, in the user's coordinates."""
     if metric == "geo":
         x, y, z = points.T
-        return np.degrees(np.column_stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)]))
+        return np.column_stack(
+            [np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))]
+        )
     return onto_surface(points, metric)
 
 

@@ -24,7 +24,7 @@ def thread_count() -> int:
 
 @contextmanager
 def use_threads(n_jobs: int | None) -> Iterator[None]:
-    """Within this block use `n_jobs` threads: None keeps the count, -1 is all cores, -2 one less."""
+    """In this block use `n_jobs` threads: None keeps the count, -1 is all cores, -2 one less."""
     count = thread_count() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
     token = _count.set(max(count, 1))
     try:

@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Indices
+from covey.core.arrays import Indices, for_kernel
 from covey.core.kernel import inline, kernel
 
 
 def components(count: int, first: NDArray[Any], second: NDArray[Any]) -> Indices:
     """Return, for each of `count` nodes, the smallest node that the given pairs connect it to."""
     parents = np.arange(count)
-    _join_pairs(parents, np.require(first, np.int64, "CW"), np.require(second, np.int64, "CW"))
+    _join_pairs(parents, for_kernel(first, np.int64), for_kernel(second, np.int64))
     return parents
 
 
