@@ -1,0 +1,1 @@
+"""The k-d tree, exact nearest-neighbour search, and the neighbour graph."""

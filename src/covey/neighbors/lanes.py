@@ -1,0 +1,245 @@
+"""Fixed-width vectors for the kernels of `covey.core.kernel`.
+
+The compiler vectorises plain loops, but not ones that filter or that keep many running sums. These
+are LLVM's portable vectors: each operation is done lane by lane, rounded as its scalar form is, and
+split to fit whatever registers the CPU has. `+`, `-` and `*` work, and `<=` gives an integer with
+one bit for each lane. A scalar on the right stands for itself in every lane.
+
+Offsets count elements from the start of a contiguous array, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any
+"""What the functions here take and give, inside a kernel."""
+
+_INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+
+
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+register_model(_Lanes)(_LanesModel)
+
+
+class _Code:
+    """Writes the instructions of one operation."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.context, self.builder, self.values = context, builder, values
+        self.types, self.result = signature.args, signature.return_type
+
+    def vector(self, position: int, lanes: _Lanes) -> Any:
+        """Return an argument as a vector, repeating it if it is a scalar."""
+        value, kind = self.values[position], self.types[position]
+        if isinstance(kind, _Lanes):
+            return value
+        blank = ir.Constant(self.context.get_value_type(lanes), None)
+        scalar = self.context.cast(self.builder, value, kind, lanes.dtype)
+        first = self.builder.insert_element(blank, scalar, _INT32(0))
+        return self.builder.shuffle_vector(first, blank, ir.VectorType(_INT32, lanes.count)(None))
+
+    def pair(self) -> tuple[Any, Any]:
+        return self.values[0], self.vector(1, self.types[0])
+
+    def address(self, lanes: _Lanes) -> Any:
+        """Return where the first two arguments, an array and an offset, point."""
+        array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
+        offset = self.context.cast(self.builder, self.values[1], self.types[1], types.intp)
+        pointer = self.context.get_value_type(lanes).as_pointer()
+        return self.builder.bitcast(self.builder.gep(array.data, [offset]), pointer)
+
+    def compare(self, relation: str) -> Any:
+        real = isinstance(self.types[0].dtype, types.Float)
+        compare = self.builder.fcmp_ordered if real else self.builder.icmp_signed
+        return compare(relation, *self.pair())
+
+    def call(self, name: str, result: Any, *values: Any) -> Any:
+        """Call the LLVM intrinsic that is named after its first argument's type."""
+        first = values[0].type
+        suffix = f"v{first.count}{first.element.intrinsic_name}"
+        kind = ir.FunctionType(result, [value.type for value in values])
+        function = cgutils.get_or_insert_function(
+            self.builder.module, kind, f"llvm.{name}.{suffix}"
+        )
+        return self.builder.call(function, values)
+
+
+def _lowering(write: Callable[[_Code], Any]) -> Callable[..., Any]:
+    return lambda *arguments: write(_Code(*arguments))
+
+
+def _operation(define: Callable[..., Any]) -> Callable[..., Any]:
+    operation: Callable[..., Any] = intrinsic(prefer_literal=True)(define)
+    return operation
+
+
+@_operation
+def load(_: Any, array: Any, offset: Any, count: Any) -> Any:
+    """Read `count` elements, which must be a constant."""
+    lanes = _Lanes(array.dtype, count.literal_value)
+    return lanes(array, offset, count), _lowering(
+        lambda code: code.builder.load(code.address(lanes), align=1)
+    )
+
+
+@_operation
+def store(_: Any, array: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector into an array of the same element type."""
+
+    def write(code: _Code) -> None:
+        code.builder.store(code.values[2], code.address(vector), align=1)
+
+    return (
+        (types.void(array, offset, vector), _lowering(write))
+        if array.dtype == vector.dtype
+        else None
+    )
+
+
+@_operation
+def repeat(_: Any, value: Any, count: Any) -> Any:
+    """Return `count` lanes that all hold the value."""
+    lanes = _Lanes(types.unliteral(value), count.literal_value)
+    return lanes(value, count), _lowering(lambda code: code.vector(0, lanes))
+
+
+@_operation
+def lane_numbers(_: Any, count: Any) -> Any:
+    """Return 0, 1, ... as 32-bit integers."""
+    lanes = _Lanes(types.int32, count.literal_value)
+    numbers = ir.VectorType(_INT32, lanes.count)(list(range(lanes.count)))
+    return lanes(count), _lowering(lambda _: numbers)
+
+
+@_operation
+def pack(_: Any, vector: Any, bits: Any) -> Any:
+    """Move the lanes whose bits are set to the front. The other lanes hold anything."""
+
+    def write(code: _Code) -> Any:
+        value, mask = code.values
+        narrow = code.builder.trunc(mask, ir.IntType(vector.count))
+        flags = code.builder.bitcast(narrow, ir.VectorType(ir.IntType(1), vector.count))
+        rest = value.type(ir.Undefined)
+        return code.call("experimental.vector.compress", value.type, value, flags, rest)
+
+    return vector(vector, types.int64), _lowering(write)
+
+
+@_operation
+def larger(_: Any, vector: Any, other: Any) -> Any:
+    """Return the larger of each pair of lanes."""
+    return vector(vector, other), _lowering(
+        lambda code: code.builder.select(code.compare(">"), *code.pair())
+    )
+
+
+@_operation
+def smaller(_: Any, vector: Any, other: Any) -> Any:
+    """Return the smaller of each pair of lanes."""
+    return vector(vector, other), _lowering(
+        lambda code: code.builder.select(code.compare("<"), *code.pair())
+    )
+
+
+@_operation
+def exceeds(_: Any, vector: Any, other: Any) -> Any:
+    """Return 1 in the lanes where integers exceed `other`, and 0 in the rest."""
+    return vector(vector, other), _lowering(
+        lambda code: code.builder.zext(code.compare(">"), code.values[0].type)
+    )
+
+
+@_operation
+def lowest(_: Any, vector: Any) -> Any:
+    """Return the smallest of floating-point lanes, none of which is NaN."""
+
+    def write(code: _Code) -> Any:
+        (value,) = code.values
+        result = code.call("vector.reduce.fmin", value.type.element, value)
+        result.fastmath.add("nnan")
+        return result
+
+    return vector.dtype(vector), _lowering(write)
+
+
+@_operation
+def total(_: Any, vector: Any) -> Any:
+    """Return the sum of the lanes, by adding halves. Their count must be a power of two."""
+
+    def write(code: _Code) -> Any:
+        (value,) = code.values
+        for shift in reversed(range(vector.count.bit_length() - 1)):
+            partners = [lane ^ (1 << shift) for lane in range(vector.count)]
+            order = ir.VectorType(_INT32, vector.count)(partners)
+            value = code.builder.fadd(value, code.builder.shuffle_vector(value, value, order))
+        return code.builder.extract_element(value, _INT32(0))
+
+    return vector.dtype(vector), _lowering(write)
+
+
+@_operation
+def multiply_add(_: Any, vector: Any, factor: Any, total: Any) -> Any:
+    """Return vector * factor + total. Its rounding depends on the CPU: use it only to estimate."""
+    return vector(vector, factor, total), _lowering(
+        lambda code: code.call("fmuladd", code.values[0].type, *code.pair(), code.values[2])
+    )
+
+
+@_operation
+def count_bits(_: Any, bits: Any) -> Any:
+    """Return how many bits are set."""
+    return types.int64(types.int64), _lowering(lambda code: code.builder.ctpop(code.values[0]))
+
+
+@_operation
+def first_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit, of which there must be one."""
+    return types.int64(types.int64), _lowering(
+        lambda code: code.builder.cttz(code.values[0], ir.IntType(1)(1))
+    )
+
+
+def _define_operator(
+    symbol: Callable[..., Any], write: Callable[[_Code], Any], result: Any = None
+) -> None:
+    def result_type(left: Any, right: Any) -> Any:
+        return (result or left) if isinstance(left, _Lanes) else None
+
+    type_callable(symbol)(lambda _: result_type)
+    lower_builtin(symbol, _Lanes, types.Any)(_lowering(write))
+
+
+def _arithmetic(name: str) -> Callable[[_Code], Any]:
+    def write(code: _Code) -> Any:
+        prefix = "f" if isinstance(code.result.dtype, types.Float) else ""
+        return getattr(code.builder, prefix + name)(*code.pair())
+
+    return write
+
+
+def _at_most(code: _Code) -> Any:
+    bits = code.builder.bitcast(code.compare("<="), ir.IntType(code.types[0].count))
+    return code.builder.zext(bits, _INT64)
+
+
+_define_operator(operator.add, _arithmetic("add"))
+_define_operator(operator.sub, _arithmetic("sub"))
+_define_operator(operator.mul, _arithmetic("mul"))
+_define_operator(operator.le, _at_most, types.int64)

@@ -1,0 +1,198 @@
+"""A k-d tree in flat arrays.
+
+Points are reordered so that leaf i holds the LEAF points from i * LEAF on. Three levels of binary
+splits make one node with FAN children, whose boxes are tested in one vector. The children of node i
+are the nodes FAN * i + 1 to FAN * i + FAN, so the tree needs no pointers.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.core.arrays import Floats, Indices, for_kernel
+from covey.core.errors import CoveyError
+from covey.core.kernel import inline, kernel
+from covey.core.metrics import BLOCK_VALUES
+from covey.core.threads import parallel_map, spans
+
+LEAF = 32
+FAN = 8
+FEW_COLUMNS = 12  # up to here points are searched one by one, and beyond in packets
+MOST_POINTS = 2**31 - 2 * LEAF
+
+_SAMPLE = 32  # points that choose a node's splitting column
+_SUBTREE = LEAF << 10  # points that one task orders all the way down
+_INDEX_BITS = (1 << 32) - 1
+
+Stored = NDArray[Any]
+"""Points as a tree keeps them: C-contiguous float64, or float32 if that loses nothing."""
+
+
+class Tree(NamedTuple):
+    """Searches name a point by its position in `points`."""
+
+    points: Stored
+    order: Indices  # points[i] is the row order[i] of what the tree was built from
+    boxes: Floats  # (node, column, low or high, child)
+    leaves: Floats  # (leaf, column, point), so that distances vectorise; empty for many columns
+    first_leaf: int  # the node number of leaf 0
+
+
+def build_tree(points: NDArray[Any]) -> Tree:
+    """Return the tree of one or more finite points. It keeps its own copy of them."""
+    points = for_kernel(points, storage_type(points))
+    order = spatial_order(points)
+    return tree_of_ordered(take_rows(points, order), order)
+
+
+def storage_type(points: NDArray[Any]) -> type[np.floating[Any]]:
+    """Return the type to keep points in. With few columns, neighbour lists outweigh them."""
+    narrow = points.shape[1] > FEW_COLUMNS and np.can_cast(points.dtype, np.float32)
+    return np.float32 if narrow else np.float64
+
+
+def tree_of_ordered(points: Stored, order: Indices) -> Tree:
+    """Return the tree of points that are in `spatial_order` already, without copying them."""
+    columns, n_leaves = points.shape[1], -(-len(points) // LEAF)
+    first_leaf = 1
+    while (FAN - 1) * first_leaf + 1 < n_leaves:
+        first_leaf = FAN * first_leaf + 1
+    boxes = np.empty(((first_leaf + n_leaves - 2) // FAN + 1, columns, 2, FAN))
+    boxes[:, :, 0], boxes[:, :, 1] = np.inf, -np.inf  # a missing child is infinitely far
+    leaves = np.empty((n_leaves if columns <= FEW_COLUMNS else 0, columns, LEAF))
+    tree = Tree(points, order, boxes, leaves, first_leaf)
+    parallel_map(
+        lambda span: _fill_leaves(tree, span.start, span.stop, np.empty((2, columns))),
+        spans(n_leaves, max(BLOCK_VALUES // (LEAF * columns), FAN)),
+    )
+    _enclose_children(boxes)
+    return tree
+
+
+def take_rows(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
+    """Return array[rows], on all threads."""
+    taken = np.empty((len(rows), *array.shape[1:]), array.dtype)
+    parallel_map(
+        lambda span: array.take(rows[span], axis=0, out=taken[span], mode="clip"),
+        spans(len(rows), max(BLOCK_VALUES * len(rows) // max(taken.size, 1), 1)),
+    )
+    return taken
+
+
+def spatial_order(points: Stored) -> Indices:
+    """Return the order in which each aligned run of LEAF * 2**i points is one k-d cell."""
+    if len(points) > MOST_POINTS:
+        raise CoveyError(f"One machine searches at most {MOST_POINTS:,} points. Use an engine.")
+    keys = np.arange(len(points))
+    size = LEAF
+    while size < len(keys):
+        size *= 2
+    while size > _SUBTREE:
+        _halve_all(points, keys, size)
+        size //= 2
+
+    def finish(span: slice) -> None:
+        for shift in range((size // LEAF).bit_length() - 1):
+            _halve(points, keys[span], size >> shift)
+        keys[span] &= _INDEX_BITS
+
+    parallel_map(finish, spans(len(keys), size))
+    return keys
+
+
+def _halve_all(points: Stored, keys: Indices, size: int) -> None:
+    parallel_map(lambda span: _halve(points, keys[span], size), spans(len(keys), size))
+
+
+def _halve(points: Stored, keys: Indices, size: int) -> None:
+    """Split each run of `size` keys in two along the column in which its points vary most."""
+    _write_keys(points, keys, size, np.empty((2, points.shape[1])))
+    whole = len(keys) - len(keys) % size
+    keys[:whole].reshape(-1, size).partition(size // 2, axis=1)
+    if len(keys) - whole > size // 2:
+        keys[whole:].partition(size // 2)
+
+
+@kernel
+def _write_keys(points: Stored, keys: Indices, size: int, sums: Floats) -> None:
+    """Put a sortable coordinate above each index, so that NumPy can partition plain integers.
+
+    It is measured from a typical value, which spends its 32 bits near the split.
+    """
+    for start in range(0, len(keys), size):
+        cell = keys[start : start + size]
+        column = _widest_column(points, cell, sums)
+        typical = middle_of_three(
+            points[np.uint32(cell[0]), column],
+            points[np.uint32(cell[len(cell) // 2]), column],
+            points[np.uint32(cell[len(cell) - 1]), column],
+        )
+        for position in range(len(cell)):
+            index = np.uint32(cell[position])
+            bits = np.float64(points[index, column] - typical).view(np.int64)
+            sortable = bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
+            cell[position] = (sortable & ~_INDEX_BITS) | index
+
+
+@inline
+def middle_of_three(first: float, second: float, third: float) -> float:
+    return max(min(first, second), min(max(first, second), third))
+
+
+@inline
+def _widest_column(points: Stored, cell: Indices, sums: Floats) -> int:
+    count = min(len(cell), _SAMPLE)
+    stride, origin = len(cell) // count, np.uint32(cell[0])
+    for column in range(points.shape[1]):
+        sums[0, column] = sums[1, column] = 0.0
+    for sample in range(count):
+        index = np.uint32(cell[sample * stride])
+        for column in range(points.shape[1]):
+            offset = np.float64(points[index, column]) - points[origin, column]
+            sums[0, column] += offset
+            sums[1, column] += offset * offset
+    widest, most = 0, -1.0
+    for column in range(points.shape[1]):
+        spread = sums[1, column] - sums[0, column] * sums[0, column] / count
+        if spread > most:
+            widest, most = column, spread
+    return widest
+
+
+@inline
+def enclose(points: Stored, box: Floats) -> None:
+    """Write the lowest and the highest value of each column into the two rows of `box`."""
+    for column in range(points.shape[1]):
+        box[0, column], box[1, column] = np.inf, -np.inf
+    for point in range(len(points)):
+        for column in range(points.shape[1]):
+            box[0, column] = min(box[0, column], points[point, column])
+            box[1, column] = max(box[1, column], points[point, column])
+
+
+@kernel
+def _fill_leaves(tree: Tree, start: int, stop: int, box: Floats) -> None:
+    for leaf in range(start, stop):
+        points = tree.points[leaf * LEAF : (leaf + 1) * LEAF]
+        enclose(points, box)
+        parent, child = divmod(tree.first_leaf + leaf - 1, FAN)
+        for column in range(points.shape[1]):
+            tree.boxes[parent, column, 0, child] = box[0, column]
+            tree.boxes[parent, column, 1, child] = box[1, column]
+            if len(tree.leaves):
+                for lane in range(LEAF):
+                    value = points[lane, column] if lane < len(points) else np.inf
+                    tree.leaves[leaf, column, lane] = value
+
+
+@kernel
+def _enclose_children(boxes: Floats) -> None:
+    for node in range(len(boxes) - 1, 0, -1):
+        parent, child = divmod(node - 1, FAN)
+        for column in range(boxes.shape[1]):
+            low, high = np.inf, -np.inf
+            for lane in range(FAN):
+                low = min(low, boxes[node, column, 0, lane])
+                high = max(high, boxes[node, column, 1, lane])
+            boxes[parent, column, 0, child], boxes[parent, column, 1, child] = low, high

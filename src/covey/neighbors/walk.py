@@ -1,0 +1,84 @@
+"""The depth-first walk over the leaves near a box, nearest child first."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Labels
+from covey.core.kernel import inline
+from covey.neighbors.lanes import (
+    Vector,
+    count_bits,
+    first_bit,
+    lane_numbers,
+    larger,
+    load,
+    lowest,
+    pack,
+    repeat,
+    store,
+)
+from covey.neighbors.tree import FAN, Tree
+
+UNBOUNDED = float(np.finfo(np.float64).max)  # finite, as missing points are infinitely far
+DONE = -1
+
+
+class Stack(NamedTuple):
+    """The nodes still to visit, and the squared gap to each."""
+
+    nodes: Labels
+    gaps: Floats
+
+
+def new_stack() -> Stack:
+    size = FAN * 16  # more levels than 2**31 points have
+    return Stack(np.empty(size, np.int32), np.empty(size))
+
+
+@inline
+def start_walk(stack: Stack) -> int:
+    """Put the root on the stack, and return the stack's height."""
+    stack.nodes[0], stack.gaps[0] = 0, 0.0
+    return 1
+
+
+@inline
+def next_leaf(
+    tree: Tree, low: Floats, high: Floats, bound: float, stack: Stack, height: int
+) -> tuple[int, int]:
+    """Return the next leaf whose squared gap is at most `bound`, or DONE, and the new height."""
+    while height > 0:
+        height -= 1
+        node = np.int64(stack.nodes[np.uint32(height)])
+        near = stack.gaps[np.uint32(height)] <= bound
+        while near and node < tree.first_leaf:
+            gaps = child_gaps(tree, node, low, high)
+            within = gaps <= bound
+            near = within != 0
+            if near:
+                nearest = first_bit(gaps <= lowest(gaps))
+                others = within ^ (1 << nearest)
+                store(stack.gaps, height, pack(gaps, others))
+                store(stack.nodes, height, pack(lane_numbers(FAN) + (FAN * node + 1), others))
+                height += count_bits(others)
+                node = FAN * node + 1 + nearest
+        if near:
+            return int(node - tree.first_leaf), height
+    return DONE, 0
+
+
+@inline
+def child_gaps(tree: Tree, node: int, low: Floats, high: Floats) -> Vector:
+    """Return the squared gaps from a box to a node's children.
+
+    They are summed as distances are, so rounding never lifts one above a distance that it bounds.
+    """
+    total = repeat(0.0, FAN)
+    for column in range(len(low)):
+        offset = (node * len(low) + column) * 2 * FAN
+        below = load(tree.boxes, offset, FAN) - high[column]
+        above = repeat(low[column], FAN) - load(tree.boxes, offset + FAN, FAN)
+        gap = larger(larger(below, above), 0.0)
+        total = total + gap * gap
+    return total

@@ -1,0 +1,1 @@
+"""Shared-nearest-neighbour clustering: its steps, its model and its distributed job."""

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from covey.core.threads import use_threads
+from covey.neighbors.search import nearest, search, search_own
+from covey.neighbors.tree import FEW_COLUMNS, build_tree
+from tests.awkward import KINDS, awkward
+from tests.naive import neighbors as naive
+
+COLUMNS = [1, 2, 3, FEW_COLUMNS, FEW_COLUMNS + 1, 100]
+
+
+def assert_own_neighbors(points, k):
+    tree = build_tree(points)
+    found = search_own(tree, k, with_squares=True)
+    indices, squares = naive.nearest_others(tree.points, k)
+    assert_array_equal(tree.points, points[tree.order])
+    assert_array_equal(found.indices, indices)
+    assert_array_equal(found.squares, squares)
+    assert_array_equal(found.reach, squares.max(axis=1, initial=0))
+
+
+@pytest.mark.parametrize("columns", COLUMNS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_own_neighbors_equal_all_pairs(kind, columns):
+    for rows, k in [(500, 1), (600, 30), (300, 140)]:
+        assert_own_neighbors(np.unique(awkward(kind, rows, columns, seed=k), axis=0), k)
+
+
+@pytest.mark.parametrize("columns", COLUMNS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_queries_equal_all_pairs(kind, columns):
+    rows = awkward(kind, 700, columns)
+    points, queries = np.unique(rows[:550], axis=0), rows[500:]
+    tree = build_tree(points)
+    indices, squares = naive.nearest(points, queries, 9)
+    found = search(tree, queries, 9, with_squares=True)
+    assert_array_equal(tree.order[found.indices], indices)
+    assert_array_equal(found.squares, squares)
+    assert_array_equal(nearest(tree, queries), (indices[:, 0], squares[:, 0]))
+
+
+@pytest.mark.parametrize("columns", [2, 20])
+@pytest.mark.parametrize("rows", [1, 2, 5, 6, 31, 32, 33, 256, 257, 2049])
+def test_every_shape_of_tree(rows, columns):
+    assert_own_neighbors(awkward("blobs", rows, columns), 5)
+
+
+@pytest.mark.parametrize("columns", [2, 20])
+def test_copies_and_underflow_still_leave_out_the_point_itself(columns):
+    assert_own_neighbors(np.repeat(awkward("lattice", 20, columns), 15, axis=0), 8)
+    assert_own_neighbors(awkward("blobs", 200, columns) * 1e-162, 8)
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(2, 70_000), (16, 40_000)])
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_sample_of_a_large_search(columns, rows, threads):
+    with use_threads(threads):
+        tree = build_tree(np.unique(awkward("rounded", rows, columns) * [[1.5]], axis=0))
+        found = search_own(tree, 12)
+    sample = np.arange(0, len(tree.points), 1500)
+    expected = naive.nearest(tree.points, tree.points[sample], 13)[0][:, 1:]
+    assert_array_equal(found.indices[sample], expected)
+    assert_array_equal(search_own(tree, 12, positions=sample).indices, expected)
+
+
+def test_no_queries():
+    tree = build_tree(awkward("blobs", 50, 2))
+    assert search(tree, np.empty((0, 2)), 3).indices.shape == (0, 3)
