@@ -1,6 +1,6 @@
 """Exact search in many columns: matrix products as a filter, then exact ranking.
 
-A packet of nearby queries walks the tree together. For each leaf that it reaches, one float32 matrix
+A packet of nearby queries walks the tree together. For each leaf it reaches, a float32 matrix
 product estimates all the squared distances as |x|² + |y|² - 2x·y, where x and y are the query and
 the point, measured from the middle of the packet. An estimate of D is off by at most
 error * (|x|² + |y|²), which is at most error * (3|x|² + 2D). Only the points that this cannot rule
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, kernel, step
-from covey.neighbors.lanes import (
-    first_bit,
+from covey.core.lanes import (
     larger,
     load,
+    lowest_bit,
     multiply_add,
     repeat,
     smaller,
@@ -200,7 +200,7 @@ def _admit(packet: _Packet, first_point: int, n_points: int, k: int) -> int:
     for point in range(n_points):
         lanes = load(packet.estimates, point * PACKET, PACKET) <= cutoffs
         while lanes:
-            lane = np.uint32(first_bit(lanes))
+            lane = lowest_bit(lanes)
             lanes &= lanes - 1
             count = packet.counts[lane]
             place = np.uint64(lane * size + count)
@@ -218,7 +218,7 @@ def _bound_by_nearest(packet: _Packet, n_points: int) -> None:
         nearest = smaller(nearest, load(packet.estimates, point * PACKET, PACKET))
     lanes = nearest <= load(packet.cutoffs, 0, PACKET)
     while lanes:
-        lane = first_bit(lanes)
+        lane = lowest_bit(lanes)
         lanes &= lanes - 1
         estimate = np.inf
         for point in range(n_points):
@@ -248,7 +248,7 @@ def _thin_lanes(
 ) -> float:
     """Thin out these lanes' pools, at last to the exact answer. Return the packet's new bound."""
     while lanes:
-        lane = first_bit(lanes)
+        lane = lowest_bit(lanes)
         lanes &= lanes - 1
         pool, count = _pool_of(packet, lane), packet.counts[lane]
         if k > 1:

@@ -10,10 +10,20 @@ import numpy as np
 
 from covey.core.arrays import Floats, Labels
 from covey.core.kernel import inline, step
-from covey.neighbors.lanes import Vector, count_bits, exceeds, load, pack, repeat, store
+from covey.core.lanes import (
+    WIDTH,
+    Lanes,
+    bits_of,
+    count_bits,
+    exceeds,
+    load,
+    pack,
+    repeat,
+    splat,
+    store,
+)
 from covey.neighbors.tree import LEAF, Stored
 
-WIDTH = 8  # float64 lanes in the widest registers
 _TILE = 48  # candidates ranked at once
 _LAST_KEY = 2**31 - 1
 
@@ -60,7 +70,7 @@ def is_crowded(count: int, k: int) -> bool:
 
 
 @inline
-def append(pool: Pool, count: int, points: Vector, squares: Vector, bits: int) -> int:
+def append(pool: Pool, count: int, points: Lanes, squares: Lanes, bits: int) -> int:
     """Add the lanes whose bits are set, and return the new count."""
     store(pool.points, count, pack(points, bits))
     store(pool.squares, count, pack(squares, bits))
@@ -70,14 +80,14 @@ def append(pool: Pool, count: int, points: Vector, squares: Vector, bits: int) -
 @step
 def loose_bound(squares: Floats, count: int, k: int) -> float:
     """Return a value that at least k squares do not exceed, and seldom many more."""
-    store(squares, count, repeat(np.inf, WIDTH))
+    store(squares, count, splat(np.inf))
     low, high = np.inf, 0.0
     for index in range(count):
         low, high = min(low, squares[index]), max(high, squares[index])
     for _ in range(10):
         middle, below = (low + high) / 2, 0
         for start in range(0, count, WIDTH):
-            below += count_bits(load(squares, start, WIDTH) <= middle)
+            below += count_bits(load(squares, start) <= middle)
         low, high = (middle, high) if below < k else (low, middle)
         if k <= below <= k + k // 8:
             break
@@ -87,11 +97,11 @@ def loose_bound(squares: Floats, count: int, k: int) -> float:
 @inline
 def drop_beyond(pool: Pool, count: int, bound: float) -> int:
     """Keep the candidates within the bound, and return their count."""
-    store(pool.squares, count, repeat(np.inf, WIDTH))
+    store(pool.squares, count, splat(np.inf))
     kept = 0
     for start in range(0, count, WIDTH):
-        squares = load(pool.squares, start, WIDTH)
-        kept = append(pool, kept, load(pool.points, start, WIDTH), squares, squares <= bound)
+        squares = load(pool.squares, start)
+        kept = append(pool, kept, load(pool.points, start), squares, squares <= bound)
     return kept
 
 
@@ -140,14 +150,14 @@ def _rank_roughly(squares: Floats, count: int, ranker: Ranker) -> None:
     """Rank by counting smaller keys, which takes no branches. A key is a rounded square."""
     largest = np.int64(0)
     for index in range(count):
-        largest = max(largest, np.float64(squares[index]).view(np.int64))
+        largest = max(largest, bits_of(squares[index]))
     scale = (_LAST_KEY // count - 1) / max(np.int64(largest).view(np.float64), 1e-290)
     for index in range(count):
         ranker.keys[index] = np.int32(squares[index] * scale) * count + index
     for start in range(0, count, _TILE):
         keys, ranks = load(ranker.keys, start, _TILE), repeat(np.int32(0), _TILE)
         for index in range(count):
-            ranks = ranks + exceeds(keys, ranker.keys[index])
+            ranks += exceeds(keys, ranker.keys[index])
         store(ranker.ranks, start, ranks)
 
 

@@ -1,6 +1,6 @@
 """Exact nearest neighbours.
 
-A squared distance is the sum of squared differences in column order, in float64, and equal distances
+A squared distance is the float64 sum of squared differences in column order, and equal distances
 go to the point with the smaller coordinates. So no result depends on the tree, the path or the CPU.
 Give a tree distinct points where you can: a query beside a pile looks at all of its copies.
 """

@@ -4,12 +4,10 @@ Queries come in spatial order, so the last ones tell how far the next must look.
 that guess is exact if it finds enough points, and is otherwise repeated with a wider one.
 """
 
-
 from covey.core.arrays import Floats, Labels, Points
 from covey.core.kernel import inline, kernel
-from covey.neighbors.lanes import lane_numbers, load, lowest, repeat, store
+from covey.core.lanes import WIDTH, lane_indices, least, load, repeat, store
 from covey.neighbors.pool import (
-    WIDTH,
     Found,
     Pool,
     Ranker,
@@ -74,15 +72,15 @@ def _gather(
         squares = repeat(0.0, LEAF)
         for column in range(len(query)):
             step = load(tree.leaves, (leaf * len(query) + column) * LEAF, LEAF) - query[column]
-            squares = squares + step * step
+            squares += step * step
         if k == 1:
-            bound = min(bound, lowest(squares))
+            bound = min(bound, least(squares))
         if not squares <= bound:
             continue
         store(ranker.sorted.squares, 0, squares)
         for start in range(0, LEAF, WIDTH):
-            part = load(ranker.sorted.squares, start, WIDTH)
-            points = lane_numbers(WIDTH) + (leaf * LEAF + start)
+            part = load(ranker.sorted.squares, start)
+            points = lane_indices(leaf * LEAF + start)
             count = append(pool, count, points, part, part <= bound)
         if is_crowded(count, k):
             bound = min(bound, loose_bound(pool.squares, count, k))

@@ -13,17 +13,18 @@ from numpy.typing import NDArray
 from covey.core.arrays import Floats, Indices, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.kernel import inline, kernel
+from covey.core.lanes import WIDTH, bits_of
 from covey.core.metrics import BLOCK_VALUES
 from covey.core.threads import parallel_map, spans
 
 LEAF = 32
-FAN = 8
+FAN = WIDTH
 FEW_COLUMNS = 12  # up to here points are searched one by one, and beyond in packets
 MOST_POINTS = 2**31 - 2 * LEAF
 
 _SAMPLE = 32  # points that choose a node's splitting column
 _SUBTREE = LEAF << 10  # points that one task orders all the way down
-_INDEX_BITS = (1 << 32) - 1
+INDEX_BITS = (1 << 32) - 1
 
 Stored = NDArray[Any]
 """Points as a tree keeps them: C-contiguous float64, or float32 if that loses nothing."""
@@ -39,10 +40,10 @@ class Tree(NamedTuple):
     first_leaf: int  # the node number of leaf 0
 
 
-def build_tree(points: NDArray[Any]) -> Tree:
-    """Return the tree of one or more finite points. It keeps its own copy of them."""
+def build_tree(points: NDArray[Any], rows: Indices | None = None) -> Tree:
+    """Return the tree of one or more finite points, or of some rows of them, which it copies."""
     points = for_kernel(points, storage_type(points))
-    order = spatial_order(points)
+    order = spatial_order(points, rows)
     return tree_of_ordered(take_rows(points, order), order)
 
 
@@ -80,11 +81,10 @@ def take_rows(array: NDArray[Any], rows: NDArray[Any]) -> NDArray[Any]:
     return taken
 
 
-def spatial_order(points: Stored) -> Indices:
+def spatial_order(points: Stored, rows: Indices | None = None) -> Indices:
     """Return the order in which each aligned run of LEAF * 2**i points is one k-d cell."""
-    if len(points) > MOST_POINTS:
-        raise CoveyError(f"One machine searches at most {MOST_POINTS:,} points. Use an engine.")
-    keys = np.arange(len(points))
+    check_size(points)
+    keys = np.arange(len(points)) if rows is None else rows.astype(np.int64)
     size = LEAF
     while size < len(keys):
         size *= 2
@@ -95,10 +95,16 @@ def spatial_order(points: Stored) -> Indices:
     def finish(span: slice) -> None:
         for shift in range((size // LEAF).bit_length() - 1):
             _halve(points, keys[span], size >> shift)
-        keys[span] &= _INDEX_BITS
+        keys[span] &= INDEX_BITS
 
     parallel_map(finish, spans(len(keys), size))
     return keys
+
+
+def check_size(points: NDArray[Any]) -> None:
+    """Refuse more points than 32-bit indices can name."""
+    if len(points) > MOST_POINTS:
+        raise CoveyError(f"One machine searches at most {MOST_POINTS:,} points. Use an engine.")
 
 
 def _halve_all(points: Stored, keys: Indices, size: int) -> None:
@@ -130,9 +136,9 @@ def _write_keys(points: Stored, keys: Indices, size: int, sums: Floats) -> None:
         )
         for position in range(len(cell)):
             index = np.uint32(cell[position])
-            bits = np.float64(points[index, column] - typical).view(np.int64)
+            bits = bits_of(points[index, column] - typical)
             sortable = bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
-            cell[position] = (sortable & ~_INDEX_BITS) | index
+            cell[position] = (sortable & ~INDEX_BITS) | index
 
 
 @inline

@@ -1,19 +1,19 @@
 """The depth-first walk over the leaves near a box, nearest child first."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.core.arrays import Floats, Labels
 from covey.core.kernel import inline
-from covey.neighbors.lanes import (
-    Vector,
+from covey.core.lanes import (
+    Lanes,
     count_bits,
-    first_bit,
-    lane_numbers,
+    lane_indices,
     larger,
+    least,
     load,
-    lowest,
+    lowest_bit,
     pack,
     repeat,
     store,
@@ -50,17 +50,17 @@ def next_leaf(
     """Return the next leaf whose squared gap is at most `bound`, or DONE, and the new height."""
     while height > 0:
         height -= 1
-        node = np.int64(stack.nodes[np.uint32(height)])
+        node: Any = np.int64(stack.nodes[np.uint32(height)])
         near = stack.gaps[np.uint32(height)] <= bound
         while near and node < tree.first_leaf:
             gaps = child_gaps(tree, node, low, high)
             within = gaps <= bound
             near = within != 0
             if near:
-                nearest = first_bit(gaps <= lowest(gaps))
+                nearest = lowest_bit(gaps <= least(gaps))
                 others = within ^ (1 << nearest)
                 store(stack.gaps, height, pack(gaps, others))
-                store(stack.nodes, height, pack(lane_numbers(FAN) + (FAN * node + 1), others))
+                store(stack.nodes, height, pack(lane_indices(FAN * node + 1), others))
                 height += count_bits(others)
                 node = FAN * node + 1 + nearest
         if near:
@@ -69,7 +69,7 @@ def next_leaf(
 
 
 @inline
-def child_gaps(tree: Tree, node: int, low: Floats, high: Floats) -> Vector:
+def child_gaps(tree: Tree, node: int, low: Floats, high: Floats) -> Lanes:
     """Return the squared gaps from a box to a node's children.
 
     They are summed as distances are, so rounding never lifts one above a distance that it bounds.
@@ -80,5 +80,5 @@ def child_gaps(tree: Tree, node: int, low: Floats, high: Floats) -> Vector:
         below = load(tree.boxes, offset, FAN) - high[column]
         above = repeat(low[column], FAN) - load(tree.boxes, offset + FAN, FAN)
         gap = larger(larger(below, above), 0.0)
-        total = total + gap * gap
+        total += gap * gap
     return total
