@@ -1,0 +1,117 @@
+"""Finding identical points, by sorting their hashes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Indices, Labels, Points, Rows, for_kernel
+from covey.core.errors import CoveyError
+from covey.core.kernel import inline, kernel
+from covey.core.lanes import bits_of
+from covey.core.metrics import dimensions, map_blocks
+from covey.core.params import Metric
+from covey.core.threads import parallel_map, spans
+from covey.neighbors.tree import (
+    INDEX_BITS,
+    Stored,
+    Tree,
+    build_tree,
+    check_size,
+    storage_type,
+    take_rows,
+)
+
+_ODD = 0x2545_F491_4F6C_DD1D  # any large odd number mixes bits
+
+
+class Distinct(NamedTuple):
+    """The distinct points of some rows. The tree's `order` is the first row at each."""
+
+    tree: Tree
+    copies: Indices  # how many rows each point stands for
+    point_of_row: Labels
+
+
+def distinct_points(rows: Rows, metric: Metric = "euclidean") -> Distinct:
+    """Embed the rows, make identical ones one point, and build the tree of these points."""
+    if len(rows) == 0:
+        raise CoveyError("There are no rows to find neighbours among.")
+    check_size(rows)
+    points, keys = _embed_and_hash(rows, metric)
+    keys.sort()
+    firsts = np.arange(len(rows), dtype=np.int32)
+    repeats = parallel_map(
+        lambda span: _match_copies(points, keys[span], firsts), _whole_runs(keys, 1 << 17)
+    )
+    own = np.arange(len(rows), dtype=np.int32)
+    tree = build_tree(points, np.flatnonzero(firsts == own) if any(repeats) else None)
+    positions = np.empty(len(rows), np.int32)
+    parallel_map(
+        lambda span: positions.put(tree.order[span], own[span]), spans(len(tree.order), 1 << 17)
+    )
+    if not any(repeats):
+        return Distinct(tree, np.ones(len(rows), np.int64), positions)
+    point_of_row = take_rows(positions, firsts)
+    return Distinct(tree, np.bincount(point_of_row), point_of_row)
+
+
+def _embed_and_hash(rows: Rows, metric: Metric) -> tuple[Stored, Indices]:
+    """Return the points, and for each a key that holds its hash above its row."""
+    dtype = storage_type(rows) if metric == "euclidean" else np.float64
+    ready = metric == "euclidean" and rows.dtype == dtype and rows.flags.carray
+    shape = len(rows), dimensions(rows.shape[1], metric)
+    points = for_kernel(rows, dtype) if ready else np.empty(shape, dtype)
+    keys = np.empty(len(rows), np.int64)
+
+    def take_in(block: Points, span: slice) -> None:
+        _write_hashes(block, span.start, keys[span])
+        if not ready:
+            points[span] = block
+
+    list(map_blocks(take_in, rows, metric))
+    return points, keys
+
+
+def _whole_runs(keys: Indices, size: int) -> list[slice]:
+    """Cut sorted keys into spans that keep equal hashes together."""
+    edges = [*np.unique(np.searchsorted(keys, keys[::size] & ~INDEX_BITS)), len(keys)]
+    return list(map(slice, edges, edges[1:]))
+
+
+@kernel
+def _write_hashes(points: Points, first_row: int, keys: Indices) -> None:
+    for row in range(len(points)):
+        mixed = 0
+        for column in range(points.shape[1]):
+            bits = bits_of(points[row, column] + 0.0)  # adding zero turns -0.0 into 0.0
+            bits = (bits ^ (bits >> 32) ^ (column << 20)) * _ODD
+            mixed += (bits ^ (bits >> 29)) * _ODD
+        keys[row] = (mixed & ~INDEX_BITS) | (first_row + row)
+
+
+@kernel
+def _match_copies(points: Stored, keys: Indices, firsts: Labels) -> int:
+    """Give each repeated row the first row that equals it, and count such rows."""
+    start = stop = repeats = 0  # keys[start:stop] keeps the distinct rows that share a hash
+    for position in range(len(keys)):
+        key = keys[position]
+        if (key ^ keys[start]) >> 32:
+            start = stop = position
+        match = start
+        while match < stop and not _same(points, keys[match], key):
+            match += 1
+        if match < stop:
+            firsts[np.uint32(key)] = np.uint32(keys[match])
+            repeats += 1
+        else:
+            keys[stop] = key
+            stop += 1
+    return repeats
+
+
+@inline
+def _same(points: Stored, first_key: int, second_key: int) -> bool:
+    same = True
+    for column in range(points.shape[1]):
+        same &= points[np.uint32(first_key), column] == points[np.uint32(second_key), column]
+    return same

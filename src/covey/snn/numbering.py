@@ -1,0 +1,57 @@
+"""From groups of points to labels. A group is named by one of its points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Indices, Labels
+from covey.core.kernel import kernel
+from covey.core.labels import NOISE, number_clusters, relabel
+from covey.neighbors.pool import precedes
+from covey.neighbors.search import nearest
+from covey.neighbors.tree import Stored, build_tree
+
+
+class Census(NamedTuple):
+    """One entry for each group. Both sizes and smallest points merge exactly across partitions."""
+
+    groups: Indices
+    sizes: Indices  # in rows
+    smallest: Labels  # the point with the smallest coordinates, compared column by column
+
+
+def take_census(points: Stored, copies: Indices, groups: Labels) -> Census:
+    """Measure the groups that have points."""
+    sizes = np.zeros(int(groups.max(initial=NOISE)) + 1, np.int64)
+    smallest = np.empty(len(sizes), np.int32)
+    _count(points, copies, groups, sizes, smallest)
+    present = np.flatnonzero(sizes)
+    return Census(present, sizes[present], smallest[present])
+
+
+def number_groups(points: Stored, copies: Indices, groups: Labels) -> Labels:
+    """Turn groups into labels, in place: by falling size, then by smallest point."""
+    census = take_census(points, copies, groups)
+    numbers = np.empty(census.groups.max(initial=NOISE) + 1, np.int32)
+    numbers[census.groups] = number_clusters(census.sizes, points[census.smallest])
+    return relabel(groups, numbers)
+
+
+def assign_noise(points: Stored, groups: Labels) -> None:
+    """Give each noise point the group of the nearest point that has one, if any has."""
+    noise = groups == NOISE
+    if noise.any() and not noise.all():
+        closest, _ = nearest(build_tree(points, np.flatnonzero(~noise)), points[noise])
+        groups[noise] = groups[closest]
+
+
+@kernel
+def _count(
+    points: Stored, copies: Indices, groups: Labels, sizes: Indices, smallest: Labels
+) -> None:
+    for point in range(len(groups)):
+        if groups[point] != NOISE:
+            group = np.uint32(groups[point])
+            if sizes[group] == 0 or precedes(points, point, smallest[group]):
+                smallest[group] = point
+            sizes[group] += copies[point]

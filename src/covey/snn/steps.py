@@ -1,0 +1,140 @@
+"""The steps from shared neighbours to groups (Pokhrel and Wang 2020).
+
+Departing from the paper's equations, only mutual neighbours are similar, and density counts strong
+links unless told to sum similarities: the paper's own parameters work only so.
+
+Each step covers the points that `shared` has rows for. `core` may go on to other points that their
+lists name, such as those of another partition.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Indices, Labels, Mask
+from covey.core.kernel import inline, kernel
+from covey.core.labels import NOISE
+from covey.core.lanes import lowest_bit
+from covey.core.threads import parallel_map, spans
+from covey.core.unionfind import find, flatten
+from covey.neighbors.shared import Shared
+from covey.snn.params import Density
+
+
+class Links(NamedTuple):
+    """A link is strong where `shared` is at least `min_shared`."""
+
+    neighbors: Labels
+    shared: Shared
+    min_shared: int
+
+
+def density(links: Links, kind: Density) -> Indices:
+    """Return each point's number of strong links, or the sum of its similarities."""
+    result = np.empty(len(links.shared), np.int64)
+    weakest = 0 if kind == "sum" else links.min_shared
+    parallel_map(
+        lambda span: _density(links.shared[span], weakest, kind == "sum", result[span]),
+        _tasks(links),
+    )
+    return result
+
+
+def core_components(links: Links, core: Mask) -> Labels:
+    """Return the smallest point that strong links between core points connect each point to."""
+    parents = np.arange(len(core), dtype=np.int32)
+    leaving = np.zeros(len(links.shared), np.bool_)
+    # Threads join points within their own spans. The few links that leave a span come after.
+    parallel_map(
+        lambda span: _join_within(links, core, span.start, span.stop, parents, leaving),
+        _tasks(links),
+    )
+    _join_across(links, core, np.flatnonzero(leaving), parents)
+    return parents
+
+
+def anchors(links: Links, core: Mask) -> Labels:
+    """Return the core point whose cluster each point belongs to: itself, another, or NOISE."""
+    result = np.empty(len(links.shared), np.int32)
+    parallel_map(lambda span: _anchor(links, core, span.start, span.stop, result), _tasks(links))
+    return result
+
+
+def group_points(anchor: Labels, components: Labels, copies: Indices, min_density: int) -> Labels:
+    """Return each point's component or NOISE. A heavy enough noise point is a group of its own."""
+    groups = np.empty(len(anchor), np.int32)
+    _group(anchor, components, copies, min_density, groups)
+    return groups
+
+
+def _tasks(links: Links) -> list[slice]:
+    return spans(len(links.shared), (1 << 22) // (links.shared.shape[1] + 2) + 1)
+
+
+@kernel
+def _density(shared: Shared, weakest: int, add_up: bool, result: Indices) -> None:
+    for point in range(len(shared)):
+        total = 0
+        for place in range(shared.shape[1]):
+            if shared[point, place] >= weakest:
+                total += shared[point, place] if add_up else 1
+        result[point] = total
+
+
+@inline
+def _join(links: Links, core: Mask, point: int, stop: int, parents: Labels) -> bool:
+    """Join a core point to its later partners before `stop`. Return whether it has more."""
+    root, leaves, k = find(parents, point), False, links.shared.shape[1]
+    for start in range(0, k, 62):
+        wanted = 0  # most links join what is joined already: pick out the rest without branches
+        for place in range(min(62, k - start)):
+            other = np.uint32(links.neighbors[np.uint32(point), np.uint32(start + place)])
+            strong = links.shared[np.uint32(point), np.uint32(start + place)] >= links.min_shared
+            useful = strong & core[other] & (other > point)
+            leaves |= useful & (other >= stop)
+            wanted |= (useful & (other < stop)) << place
+        while wanted:
+            theirs = find(parents, links.neighbors[point, start + lowest_bit(wanted)])
+            parents[max(root, theirs)] = min(root, theirs)
+            root = min(root, theirs)
+            wanted &= wanted - 1
+    return leaves
+
+
+@kernel
+def _join_within(
+    links: Links, core: Mask, start: int, stop: int, parents: Labels, leaving: Mask
+) -> None:
+    for point in range(start, stop):
+        leaving[point] = core[point] and _join(links, core, point, stop, parents)
+
+
+@kernel
+def _join_across(links: Links, core: Mask, points: Indices, parents: Labels) -> None:
+    for point in points:
+        _join(links, core, point, len(core), parents)
+    flatten(parents)
+
+
+@kernel
+def _anchor(links: Links, core: Mask, start: int, stop: int, result: Labels) -> None:
+    for point in range(start, stop):
+        anchor, best = point, links.min_shared - 1
+        if not core[point]:
+            anchor = NOISE
+            for place in range(links.shared.shape[1]):
+                other, similarity = links.neighbors[point, place], links.shared[point, place]
+                if core[np.uint32(other)] & (similarity > best):
+                    anchor, best = other, similarity
+        result[point] = anchor
+
+
+@kernel
+def _group(
+    anchor: Labels, components: Labels, copies: Indices, min_density: int, groups: Labels
+) -> None:
+    for point in range(len(anchor)):
+        if anchor[point] != NOISE:
+            groups[point] = components[anchor[point]]
+        else:
+            groups[point] = point if copies[point] > min_density else NOISE
