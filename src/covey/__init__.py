@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from covey.core.errors import CoveyError as CoveyError
+    from covey.estimators.cfplus import CFPlus as CFPlus
 
 __version__ = "0.1.0"
 
 # Names load on first use, so that the command line and workers never import scikit-learn.
 _HOMES = {
+    "CFPlus": "covey.estimators.cfplus",
     "CoveyError": "covey.core.errors",
 }
 _MODULES = ("datasets", "scores")

@@ -16,7 +16,7 @@ class CFPlusParams:
     n_clusters: int | None = None
     branching_factor: int = 50
     leaf_size: int = 50
-    max_microclusters: int = 2_000_000
+    max_microclusters: int | None = None
     metric: Metric = "euclidean"
     assign_all: bool = False
 
@@ -34,6 +34,11 @@ class CFPlusParams:
             check_whole("n_clusters", self.n_clusters, 1)
         check_whole("branching_factor", self.branching_factor, 2, 4096)
         check_whole("leaf_size", self.leaf_size, 2, 4096)
-        check_whole("max_microclusters", self.max_microclusters, 1, 2**31 - 1)
+        if self.max_microclusters is not None:
+            check_whole("max_microclusters", self.max_microclusters, 1, 2**31 - 1)
         check_choice("metric", self.metric, METRICS)
         check_choice("assign_all", self.assign_all, (False, True))
+
+    def microcluster_limit(self, dimensions: int) -> int:
+        """Return `max_microclusters`, or by default as many as fill about 2 GB."""
+        return self.max_microclusters or (1 << 28) // (dimensions + 8)

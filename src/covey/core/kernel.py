@@ -42,6 +42,11 @@ def inline(function: Function) -> Function:
     )
 
 
+def view(function: Function) -> Function:
+    """Like `inline`, for a function that returns a slice of an array, which only this one can."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 @cache
 def _digest(folder: str) -> str:
     """Fingerprint the bounds-check flag and every source that a kernel in `folder` can call."""

@@ -69,6 +69,12 @@ def map_blocks(
     )
 
 
+def check_rows(rows: Rows, metric: Metric) -> None:
+    """Raise CoveyError for the first unusable row, if there is one."""
+    for _ in map_blocks(lambda points, span: None, rows, metric):
+        pass
+
+
 def usable(rows: Rows, metric: Metric) -> Mask:
     """Return which rows `embed` accepts."""
     dimensions(rows.shape[1], metric)

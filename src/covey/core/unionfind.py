@@ -1,5 +1,6 @@
 """Union-find over an array of parents. The root of a group is its smallest member."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,15 @@ from covey.core.kernel import inline, kernel
 
 def components(count: int, first: NDArray[Any], second: NDArray[Any]) -> Indices:
     """Return, for each of `count` nodes, the smallest node that the given pairs connect it to."""
+    return components_of(count, [(first, second)])
+
+
+def components_of(count: int, blocks: Iterable[tuple[NDArray[Any], NDArray[Any]]]) -> Indices:
+    """Like `components`, for pairs that come in blocks."""
     parents = np.arange(count)
-    _join_pairs(parents, for_kernel(first, np.int64), for_kernel(second, np.int64))
+    for first, second in blocks:
+        _join_pairs(parents, for_kernel(first, np.int64), for_kernel(second, np.int64))
+    _flatten(parents)
     return parents
 
 
@@ -43,4 +51,8 @@ def flatten(parents: NDArray[Any]) -> None:
 def _join_pairs(parents: Indices, first: Indices, second: Indices) -> None:
     for pair in range(len(first)):
         union(parents, first[pair], second[pair])
+
+
+@kernel
+def _flatten(parents: Indices) -> None:
     flatten(parents)

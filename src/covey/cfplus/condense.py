@@ -1,0 +1,70 @@
+"""From rows to entries to microclusters, at one threshold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covey.cfplus.entries import Entries
+from covey.cfplus.grid import MAX_DIMENSIONS, add_up_cells, curve_order, make_grid
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.tree import Tree, build_tree
+from covey.core.arrays import Floats, Indices, Points
+from covey.core.metrics import to_chord
+
+
+@dataclass(frozen=True)
+class Condenser:
+    """Shrinks entries: to grid cells in few dimensions, to a tree's microclusters in many."""
+
+    distance: float  # the threshold in the user's units
+    anchor: Floats  # from `anchor_of`; summaries that share it have the same cells
+    params: CFPlusParams
+
+    @property
+    def threshold(self) -> float:
+        """The threshold as a chord."""
+        return to_chord(self.distance, self.params.metric)
+
+    @property
+    def has_grid(self) -> bool:
+        return len(self.anchor) <= MAX_DIMENSIONS
+
+    def condense(self, entries: Entries) -> Entries:
+        gathered = self.gather(entries)
+        return gathered if self.has_grid else self.tree(gathered).microclusters
+
+    def gather(self, entries: Entries) -> Entries:
+        """Add up the entries by grid cell, if there is a grid."""
+        if not self.has_grid:
+            return entries
+        return add_up_cells(entries, make_grid(self.threshold, self.anchor))
+
+    def tree(self, gathered: Entries) -> Tree:
+        """Return the CF+ tree of gathered entries, inserted in an order of their own."""
+        if self.has_grid:
+            order = curve_order(gathered.means, make_grid(self.threshold, self.anchor), self.anchor)
+        else:
+            order = _line_order(gathered.means)
+        return build_tree(gathered.take(order), self.threshold, self.params)
+
+
+def chunk_rows(dimensions: int) -> int:
+    """Return how many rows are condensed together: tens of milliseconds of work."""
+    if dimensions <= MAX_DIMENSIONS:
+        return 1 << 19
+    return min(max((1 << 21) // dimensions, 1 << 12), 1 << 16)
+
+
+def anchor_of(points: Points) -> Floats:
+    """Return a place amid the points, which moves with them and ignores wild ones."""
+    if points.shape[1] > MAX_DIMENSIONS:
+        return np.zeros(points.shape[1])  # only grids need one
+    middle = (len(points) - 1) // 2
+    anchor: Floats = np.partition(points, middle, axis=0)[middle].copy()
+    return anchor
+
+
+def _line_order(points: Points) -> Indices:
+    # No whole-number combination of these is zero, so distinct rounded rows do not tie.
+    direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
+    return np.argsort(np.einsum("ij,j->i", points, direction))

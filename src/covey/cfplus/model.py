@@ -1,0 +1,179 @@
+"""A fitted CFPlus: labelled microclusters, and the stream they came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from covey.cfplus.entries import Entries
+from covey.cfplus.label import Centers, labeller, make_centers
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.stream import Stream
+from covey.cfplus.tree import Index, Tree, build_tree
+from covey.core.arrays import Floats, Indices, Labels, Points, Rows
+from covey.core.errors import CoveyError
+from covey.core.labels import NOISE, number_clusters, relabel
+from covey.core.metrics import from_chord, map_blocks, onto_surface, to_chord, unembed
+from covey.core.model import State
+from covey.core.params import Metric
+from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, block_rows, total_points
+
+
+class Microclusters(NamedTuple):
+    """The leaf entries of the CF+ tree, in leaf order and in the user's units."""
+
+    centers: Floats
+    radii: Floats  # root mean square distance of the rows to the centre
+    weights: Floats
+    labels: Labels
+
+
+@dataclass(frozen=True, eq=False)
+class CFPlusModel:
+    """Labelled microclusters. A row takes the label of the nearest centre."""
+
+    stream: Stream  # what `partial_fit` goes on from
+    threshold: float  # in the user's units
+    entries: Entries
+    labels: Labels
+    tree: Tree | None = field(default=None, repr=False)  # of `entries`, if one is at hand
+
+    @classmethod
+    def of_groups(
+        cls,
+        stream: Stream,
+        threshold: float,
+        entries: Entries,
+        groups: Indices,
+        tree: Tree | None = None,
+    ) -> "CFPlusModel":
+        """Return the model whose clusters are the large enough groups, numbered by weight."""
+        labels = np.unique(groups, return_inverse=True)[1].astype(np.int32)
+        draft = cls(stream, threshold, entries, labels, tree)
+        return draft.renumbered(draft.entry_totals())[0]
+
+    @property
+    def params(self) -> CFPlusParams:
+        return self.stream.params
+
+    @property
+    def metric(self) -> Metric:
+        return self.params.metric
+
+    @property
+    def n_columns(self) -> int:
+        return self.stream.n_columns
+
+    @cached_property
+    def n_clusters(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        return {"threshold": self.threshold}
+
+    @property
+    def microclusters(self) -> Microclusters:
+        radii = from_chord(self.entries.radii, self.metric)
+        centers = unembed(self.entries.means, self.metric)
+        return Microclusters(centers, radii, self.entries.weights, self.labels)
+
+    def predict(self, rows: Rows) -> Labels:
+        labels = np.empty(len(rows), np.int32)
+        label = self._labeller(len(rows))
+        size = self._block_rows(rows)
+        for _ in map_blocks(
+            lambda points, span: label(points, labels[span]), rows, self.metric, "Labelling", size
+        ):
+            pass
+        return labels
+
+    def predict_and_total(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> tuple[Labels, Totals]:
+        """Label at least one row, and add up each cluster's rows while they are in the cache."""
+        labels = np.empty(len(rows), np.int32)
+        label = self._labeller(len(rows))
+
+        def block(points: Points, span: slice) -> Totals:
+            label(points, labels[span])
+            return total_points(points, labels[span], self.n_clusters, weights[span])
+
+        size = max(self._block_rows(rows), min(2 * self.n_clusters, 1 << 18))
+        return labels, reduce(Totals.plus, map_blocks(block, rows, self.metric, "Labelling", size))
+
+    def entry_totals(self) -> Totals:
+        return total_points(self.entries.means, self.labels, self.n_clusters, self.entries.weights)
+
+    def renumbered(self, totals: Totals) -> tuple["CFPlusModel", Labels, Totals]:
+        """Number the clusters by the sizes in `totals`, making noise of those too small.
+
+        Returns the new model, the new number of each old label, and the totals in the new order.
+        """
+        least = self.params.min_cluster_size if self.params.n_clusters is None else 1
+        counts = totals.sizes / self.stream.unit
+        sizes = np.where(counts >= least * (1 - 1e-9) if least > 1 else counts > 0, counts, 0)
+        numbers = number_clusters(np.round(sizes, 6) + (sizes > 0), totals.means())
+        order = np.argsort(numbers)[np.count_nonzero(numbers == NOISE) :]
+        model = replace(self, labels=relabel(self.labels.copy(), numbers))
+        return model, numbers, Totals(totals.sizes[order], totals.sums[order])
+
+    def estimated_table(self) -> ClusterTable:
+        """Return the table that the microclusters imply, for when the rows are gone."""
+        totals, members = self.entry_totals(), np.flatnonzero(self.labels != NOISE)
+        entries, labels = self.entries.take(members), self.labels[members]
+        centers = onto_surface(totals.means(), self.metric)
+        offsets = np.linalg.norm(entries.means - centers[labels], axis=1)
+        reach = np.zeros(self.n_clusters)
+        np.maximum.at(reach, labels, offsets + entries.radii)
+        spreads = np.bincount(labels, entries.weights * offsets**2 + entries.spreads, len(reach))
+        return ClusterTable(
+            totals.sizes,
+            unembed(centers, self.metric),
+            from_chord(reach, self.metric),
+            from_chord(np.sqrt(spreads / totals.sizes), self.metric),
+            np.full(self.n_clusters, -1),
+        )
+
+    def to_state(self) -> State:
+        stream = self.stream.to_state()
+        arrays = {**stream.arrays, **self.entries.to_arrays("microcluster"), "labels": self.labels}
+        return State({**stream.values, "threshold": self.threshold}, arrays)
+
+    @classmethod
+    def from_state(cls, state: State) -> "CFPlusModel":
+        stream = Stream.from_state(state)
+        entries = Entries.from_arrays(state.arrays, "microcluster", stream.dimensions)
+        labels = np.array(state.arrays["labels"], np.int32)
+        threshold = replace(stream.params, threshold=float(state.values["threshold"])).threshold
+        fits = labels.shape == (entries.size,) and entries.size > 0
+        if not (fits and labels.min() >= NOISE and labels.max() < entries.size):
+            raise CoveyError("The labels do not match the microclusters.")
+        return cls(stream, float(threshold), entries, labels)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the tree, which is large and quick to build again."""
+        kept = ("stream", "threshold", "entries", "labels")
+        return {"tree": None, **{name: getattr(self, name) for name in kept}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+
+    def _block_rows(self, rows: Rows) -> int:
+        # With many microclusters a row can cost a search, and Ctrl-C waits for a block.
+        most = block_rows(rows, 0)
+        return most if rows.shape[1] <= 3 else max(min(most, (1 << 25) // self.entries.size), 64)
+
+    def _labeller(self, n_rows: int) -> Callable[[Points, Labels], None]:
+        return labeller(*self._search, to_chord(self.threshold, self.metric), n_rows)
+
+    @cached_property
+    def _search(self) -> tuple[Index, Centers]:
+        tree, ranks = self.tree, np.arange(self.entries.size)
+        reach = 2 * to_chord(self.threshold, self.metric)
+        if self.params.assign_all and self.n_clusters:
+            ranks, reach = np.flatnonzero(self.labels != NOISE), np.inf
+        if tree is None or len(ranks) < self.entries.size:
+            tree = build_tree(self.entries.take(ranks), 0.0, self.params)
+            ranks = ranks[tree.sources]
+        return tree.search, make_centers(tree, self.labels[ranks], ranks, reach)
