@@ -56,12 +56,11 @@ def chunk_rows(dimensions: int) -> int:
 
 
 def anchor_of(points: Points) -> Floats:
-    """Return a place amid the points, which moves with them and ignores wild ones."""
-    if points.shape[1] > MAX_DIMENSIONS:
+    """Return a place amid the points, which moves with them and ignores copies and wild ones."""
+    if points.shape[1] > MAX_DIMENSIONS or not len(points):
         return np.zeros(points.shape[1])  # only grids need one
-    middle = (len(points) - 1) // 2
-    anchor: Floats = np.partition(points, middle, axis=0)[middle].copy()
-    return anchor
+    columns = [np.unique(column) for column in points.T]
+    return np.array([values[(len(values) - 1) // 2] for values in columns])
 
 
 def _line_order(points: Points) -> Indices:

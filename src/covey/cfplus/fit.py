@@ -80,7 +80,9 @@ def _begin(read: Callable[[], Iterable[Rows]], params: CFPlusParams, weights: Fl
         for rows in read():
             sample = sample.plus(rows, weights, params.metric)
         threshold = choose_threshold(sample.entries, sample.seen, params)
-    return Stream(params, head.shape[1], Summary.start(head, float(threshold), params), sample)
+    return Stream(
+        params, head.shape[1], Summary.start(head, float(threshold), params, weights), sample
+    )
 
 
 def _model(stream: Stream, fill: Callable[[Summary], Summary]) -> CFPlusModel:

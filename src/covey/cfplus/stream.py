@@ -143,7 +143,9 @@ class Stream:
         if not len(rows):
             return self
         params, sample = self.params, self.sample or Sample.empty(self.dimensions)
-        ours = self.summary or Summary.start(rows, self._first_threshold(rows, weights), params)
+        ours = self.summary or Summary.start(
+            rows, self._first_threshold(rows, weights), params, weights
+        )
         return replace(
             self,
             summary=ours.growing(lambda summary: summary.plus(rows, weights)),

@@ -58,12 +58,14 @@ class Summary:
     tally: Tally = field(default_factory=Tally)
 
     @classmethod
-    def start(cls, rows: Rows, threshold: float, params: CFPlusParams) -> "Summary":
+    def start(
+        cls, rows: Rows, threshold: float, params: CFPlusParams, weights: Floats = NO_WEIGHTS
+    ) -> "Summary":
         """Return an empty summary for a stream that begins with these rows."""
-        anchor = anchor_of(
-            embed(rows[: min(_ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1)], params.metric)
-        )
-        return cls(Condenser(threshold, anchor, params))
+        head = slice(min(_ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
+        points = embed(rows[head], params.metric)
+        counted = points[weights[head] > 0] if len(weights) else points
+        return cls(Condenser(threshold, anchor_of(counted), params))
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""

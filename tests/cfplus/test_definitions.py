@@ -1,0 +1,92 @@
+"""CFPlus against its naive twin. COVEY_SEEDS=5000 makes a long run of it."""
+
+import os
+
+import numpy as np
+import pytest
+
+from covey import CFPlus
+from covey.cfplus.entries import Entries
+from covey.cfplus.erc import AllLinks
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.tree import build_tree
+from tests.naive import cfplus as naive
+from tests.support import awkward_rows, same_partition
+
+SEEDS = range(int(os.environ.get("COVEY_SEEDS", 60)))
+
+
+def random_case(seed):
+    random = np.random.default_rng(seed)
+    rows, threshold = awkward_rows(random)
+    sizes = random.choice([2, 3, 5, 8, 50], 2)
+    return random, rows, threshold, {"branching_factor": sizes[0], "leaf_size": sizes[1]}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_erc_finds_every_link_once(seed):
+    _, rows, threshold, nodes = random_case(seed)
+    tree = build_tree(Entries.of_points(rows), threshold, CFPlusParams(**nodes))
+    found = [pair for block in AllLinks(tree, threshold) for pair in zip(*block[:2], strict=True)]
+    linked = naive.links(tree.microclusters.means, tree.microclusters.radii, threshold)
+    assert sorted(found) == [tuple(pair) for pair in np.argwhere(np.triu(linked))]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_without_the_guard_clusters_are_the_components(seed):
+    _, rows, threshold, nodes = random_case(seed)
+    model = CFPlus(threshold, valley=0, min_cluster_size=1, **nodes).fit(rows)
+    centers, radii, weights, labels = model.microclusters_
+    assert weights.sum() == len(rows)
+    assert same_partition(labels, naive.components(centers, radii, threshold))
+    assert np.array_equal(model.labels_, naive.row_labels(rows, centers, labels, 2 * threshold))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_new_rows_take_the_nearest_centres_label(seed):
+    random, rows, threshold, nodes = random_case(seed)
+    model = CFPlus(threshold, valley=0.9, assign_all=seed % 3 == 0, **nodes).fit(rows)
+    new = rows[random.integers(len(rows), size=1500)]
+    steps = random.normal(size=new.shape) * random.uniform(0, 3, (len(new), 1))
+    new += steps * threshold / rows.shape[1] ** 0.5
+    centers, _, _, labels = model.microclusters_
+    reach = 2 * threshold
+    if model.assign_all and model.n_clusters_:
+        centers, labels, reach = centers[labels >= 0], labels[labels >= 0], np.inf
+    assert np.array_equal(model.predict(new), naive.row_labels(new, centers, labels, reach))
+    assert np.array_equal(model.predict(rows), model.labels_)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_the_guard_is_the_naive_guard(seed):
+    random = np.random.default_rng(seed)
+    peaks = random.uniform(0, 9, (6, random.integers(1, 6)))
+    rows = peaks[random.integers(6, size=1500)] + random.normal(size=(1500, peaks.shape[1]))
+    threshold, valley = random.uniform(0.2, 0.4) * peaks.shape[1], random.uniform(0.3, 1)
+    model = CFPlus(threshold, valley=valley, min_cluster_size=1).fit(rows)
+    centers, radii, weights, labels = model.microclusters_
+    assert same_partition(labels, naive.guarded(centers, radii, weights, threshold, valley))
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_clusters_are_numbered_by_size_and_measured_on_their_rows(seed):
+    _, rows, threshold, _ = random_case(seed)
+    model = CFPlus(threshold).fit(rows)
+    table = model.clusters_
+    assert table["size"].tolist() == np.bincount(model.labels_ + 1)[1:].tolist()
+    assert table["size"].is_monotonic_decreasing
+    assert (table["size"] >= 5).all()
+    for label, found in table.iterrows():
+        center = rows[model.labels_ == label].mean(axis=0)
+        apart = np.linalg.norm(rows - center, axis=1)
+        own, error = apart[model.labels_ == label], 1e-7 * threshold
+        assert found.filter(like="center").to_numpy() == pytest.approx(center, abs=error)
+        assert found["radius"] == pytest.approx(own.max(), abs=error)
+        assert found["rms_radius"] == pytest.approx(np.sqrt(np.mean(own**2)), abs=error)
+        assert apart[int(found["representative"])] == pytest.approx(own.min(), abs=error)
+
+
+def test_microclusters_exactly_a_threshold_apart_are_not_linked():
+    model = CFPlus(1.0, min_cluster_size=1).fit(np.arange(6.0)[:, None])
+    assert model.labels_.tolist() == [0, 1, 2, 3, 4, 5]
+    assert model.predict([[0.5], [7.0], [7.001]]).tolist() in ([0, 5, -1], [1, 5, -1])

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from covey import CFPlus, CoveyError
+from covey.cfplus.fit import cluster, cluster_batches
+from covey.cfplus.model import CFPlusModel
+from covey.cfplus.params import CFPlusParams
+from covey.datasets import blobs
+from covey.scores import adjusted_rand_index
+
+LONG = [(1_100_000, 2, 0.5), (150_000, 5, 2.5), (1_100_000, 2, "auto"), (150_000, 5, "auto")]
+
+
+def streamed(rows, size, threshold):
+    model = CFPlus(threshold)
+    for start in range(0, len(rows), size):
+        model.partial_fit(rows[start : start + size])
+    return model
+
+
+@pytest.mark.parametrize("threshold", [1.0, "auto"])
+@pytest.mark.parametrize("size", [1, 7, 1000])
+@pytest.mark.parametrize("n_columns", [2, 5])
+def test_a_short_stream_is_a_fit(n_columns, size, threshold):
+    rows, _ = blobs(1000, n_columns, 5)
+    model, expected = streamed(rows, size, threshold), CFPlus(threshold).fit(rows)
+    assert np.array_equal(model.predict(rows), expected.labels_)
+    assert np.array_equal(model.labels_, expected.labels_[999 // size * size :])
+    assert model.clusters_.equals(expected.clusters_)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "threshold"), LONG)
+def test_batching_changes_nothing_in_a_long_stream(n_rows, n_columns, threshold):
+    rows, truth = blobs(n_rows, n_columns, 5)
+    small, large = streamed(rows, 9973, threshold), streamed(rows, n_rows, threshold)
+    assert np.array_equal(small.microclusters_.centers, large.microclusters_.centers)
+    assert np.array_equal(small.predict(rows), large.labels_)
+    assert small.microclusters_.weights.sum() == n_rows
+    assert adjusted_rand_index(truth, large.labels_) > 0.95
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "threshold"), LONG)
+def test_batches_read_again_give_the_fit_in_memory(n_rows, n_columns, threshold):
+    rows, params = blobs(n_rows, n_columns, 5)[0], CFPlusParams(threshold)
+    model, totals = cluster_batches(lambda: np.split(rows, [0, 5, 5, 9000, 100_000]), params)
+    expected = cluster(rows, params)
+    assert model.threshold == expected.model.threshold
+    assert np.array_equal(model.predict(rows), expected.labels)
+    assert np.array_equal(totals.sizes, expected.table.sizes)
+
+
+@pytest.mark.parametrize(("n_rows", "n_columns", "threshold"), LONG)
+def test_a_state_resumes_as_if_never_saved(n_rows, n_columns, threshold):
+    rows, _ = blobs(n_rows, n_columns, 5)
+    first, second = np.split(rows, [n_rows // 2])
+    resumed = CFPlus(threshold)
+    resumed._adopt(CFPlusModel.from_state(streamed(first, n_rows, threshold).model_.to_state()))
+    expected = streamed(rows, n_rows, threshold)
+    assert np.array_equal(resumed.partial_fit(second).predict(rows), expected.labels_)
+
+
+@pytest.mark.parametrize("threshold", [2.0, "auto"])
+@pytest.mark.parametrize("n_columns", [2, 5])
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_merged_halves_give_the_clusters_of_the_whole(method, n_columns, threshold):
+    truth = np.arange(3000) // 1000
+    rows = np.random.default_rng(0).uniform(-1, 1, (3000, n_columns)) + 20.0 * truth[:, None]
+    first, second = CFPlus(threshold).fit(rows[:1500]), CFPlus(threshold)
+    getattr(second, method)(rows[1500:])
+    assert adjusted_rand_index(truth, first.merge(second).predict(rows)) == 1
+    assert first.clusters_["size"].tolist() == [1000] * 3
+    assert second.microclusters_.weights.sum() == 1500
+
+
+def test_unlike_models_do_not_merge():
+    rows, _ = blobs(100, 3, 2)
+    with pytest.raises(CoveyError, match="threshold"):
+        CFPlus(1).fit(rows).merge(CFPlus(2).fit(rows))
+    with pytest.raises(CoveyError, match="columns"):
+        CFPlus(1).fit(rows).merge(CFPlus(1).fit(rows[:, :2]))
+
+
+def test_a_bad_batch_loses_nothing_and_a_reused_buffer_changes_nothing():
+    rows, _ = blobs(500, 2, 3)
+    buffer = rows.copy()
+    model = CFPlus(1.0).partial_fit(buffer)
+    buffer[3] = np.nan
+    with pytest.raises(CoveyError, match="Row 3"):
+        model.partial_fit(buffer)
+    assert np.array_equal(model.labels_, CFPlus(1.0).fit_predict(rows))
