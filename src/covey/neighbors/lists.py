@@ -22,13 +22,14 @@ from covey.neighbors.pool import (
 from covey.neighbors.tree import Stored
 
 
-def squares_to(points: Stored, neighbors: NDArray[Any]) -> Floats:
-    """Return the squared distance from point i to each of neighbors[i], just as searches do."""
+def squares_to(points: Stored, neighbors: NDArray[Any], first: int = 0) -> Floats:
+    """Return the squared distance from point first + i to each of neighbors[i], as searches do."""
     squares = np.empty(neighbors.shape)
     k = neighbors.shape[1]
 
     def measure_some(span: slice) -> None:
-        queries, lists = for_kernel(points[span], np.float64), for_kernel(neighbors[span], np.int32)
+        queries = for_kernel(points[first:][span], np.float64)
+        lists = for_kernel(neighbors[span], np.int32)
         _measure_lists(points, queries, lists, squares[span], np.empty(pool_size(k)))
 
     parallel_map(measure_some, _tasks(points, neighbors))

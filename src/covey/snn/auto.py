@@ -1,15 +1,114 @@
-"""Choosing the parameters that were left automatic."""
+"""Choosing the parameters that were left automatic.
 
-from covey.neighbors.distinct import Distinct
+With the guard on, SNN's result depends mostly on k. Too few neighbours break clusters at chance
+gaps, and too many reach across true ones, but either fault changes as k does. So SNN tries a ladder
+of k on one graph, and takes the rung whose clusters last to the rungs beside it.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from covey.core.arrays import Floats, Labels
+from covey.core.labels import NOISE
 from covey.snn.params import Chosen, SNNParams
 
+RUNGS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
+MOST_SEARCHED = 12_000  # distinct points; more than this leave room for the usual k in any cluster
+USUAL_NEIGHBORS = 28
+VALLEY = 0.6
 
-def choose(distinct: Distinct, params: SNNParams, most_neighbors: int | None = None) -> Chosen:
-    """Return the paper's proportions. `most_neighbors` is what a given graph can supply."""
-    k = params.n_neighbors
-    if k == "auto":
-        k = max(min(30, len(distinct.copies) // 4, most_neighbors or 30), 1)
-    shared = round(0.43 * k) if params.min_shared == "auto" else params.min_shared
-    links = round(0.6 * k) * (1 if params.density == "count" else shared)
-    density = links if params.min_density == "auto" else params.min_density
-    return Chosen(int(k), int(shared), int(density), 0.0)
+# The paper's min_shared and min_density, as shares of k, are about the most that clusters survive.
+_MOST_SHARED, _MOST_LINKS = 0.45, 0.6
+
+
+def candidates(
+    params: SNNParams, n_points: int, dimensions: int, most_neighbors: int | None = None
+) -> list[Chosen]:
+    """Return the settings to choose among, by rising k: only one if there is nothing to try.
+
+    `n_points` counts distinct points, and `most_neighbors` is what a given graph can supply.
+    """
+    if params.n_neighbors != "auto":
+        return [settings_at(params.n_neighbors, params, dimensions)]
+    rungs = ladder(params, n_points, most_neighbors)
+    if n_points > MOST_SEARCHED:
+        rungs = [min(rungs, key=lambda k: abs(k - USUAL_NEIGHBORS))]
+    return [settings_at(k, params, dimensions) for k in rungs]
+
+
+def ladder(params: SNNParams, n_points: int, most_neighbors: int | None = None) -> list[int]:
+    """Return the k that suit the given parameters and leave room for two clusters."""
+    fewest = _fewest_neighbors(params)
+    most = min(max((n_points - 1) // 2, fewest), most_neighbors or max(n_points - 1, 1))
+    return [k for k in RUNGS if fewest <= k <= most] or [min(max(fewest, RUNGS[-1]), most)]
+
+
+def settings_at(k: int, params: SNNParams, dimensions: int) -> Chosen:
+    """Fill in what is automatic for this k.
+
+    The guard separates clusters, so min_shared and min_density need only shed stray points. With
+    many columns even neighbours in one cluster share little, and so less is asked of them.
+    """
+    of_shared, of_links = (0.25, 0.45) if dimensions <= 3 else (0.1, 0.1)
+    shared = max(int(of_shared * k), 1) if params.min_shared == "auto" else params.min_shared
+    density = max(int(of_links * (k - shared)), 1)
+    if params.min_density != "auto":
+        density = params.min_density
+    elif params.density == "sum":
+        density = math.ceil(density * 2 * of_shared * k)
+    all_given = "auto" not in (params.n_neighbors, params.min_shared, params.min_density)
+    valley = (0 if all_given else VALLEY) if params.valley == "auto" else params.valley
+    return Chosen(int(k), int(shared), int(density), float(valley))
+
+
+def most_lasting(labelings: Sequence[Labels]) -> int:
+    """Return the place of the best labels on the ladder.
+
+    One cluster of everything lasts for ever, so labels that say more (by their entropy) may be a
+    little less stable.
+    """
+    entropies = np.array([_entropy(labels) for labels in labelings])
+    return int(np.argmax(stabilities(labelings) * (0.3 + entropies) ** 0.3))
+
+
+def stabilities(labelings: Sequence[Labels]) -> Floats:
+    """Return, from 0 to 1, how well the clusters of each rung recur on the rungs beside it."""
+    totals, counts = np.zeros((2, len(labelings)))
+    for place, (finer, coarser) in enumerate(pairwise(labelings)):
+        totals[place : place + 2] += _recurrences(finer, coarser)
+        counts[place : place + 2] += 1
+    return np.asarray(totals / counts.clip(1))
+
+
+def _recurrences(first: Labels, second: Labels) -> list[float]:
+    """Return for each the mean, over points, of their cluster's best squared Jaccard overlap."""
+    both = (first != NOISE) & (second != NOISE)
+    pairs, common = np.unique(first[both].astype(np.int64) << 32 | second[both], return_counts=True)
+    sides = (_sizes(first), pairs >> 32), (_sizes(second), pairs & 0xFFFFFFFF)
+    overlaps = common / (sum(sizes[clusters] for sizes, clusters in sides) - common)
+    means = []
+    for sizes, clusters in sides:
+        best = np.zeros(len(sizes))
+        np.maximum.at(best, clusters, overlaps)
+        means.append(float((sizes * best * best).sum() / len(first)))
+    return means
+
+
+def _entropy(labels: Labels) -> float:
+    sizes = _sizes(labels)
+    shares = sizes / sizes.sum()
+    return float(-(shares * np.log(shares)).sum())
+
+
+def _sizes(labels: Labels) -> Floats:
+    return np.bincount(labels - NOISE)[1:].astype(np.float64)
+
+
+def _fewest_neighbors(params: SNNParams) -> int:
+    shared = 0 if params.min_shared == "auto" else params.min_shared
+    density = 0 if params.min_density == "auto" else params.min_density
+    links = density if params.density == "count" else math.sqrt(density)
+    return max(math.ceil(max(shared / _MOST_SHARED, links / _MOST_LINKS)), 1)
