@@ -59,15 +59,18 @@ class _Code:
     def pair(self) -> tuple[Any, Any]:
         return self.values[0], self.vector(1, self.types[0])
 
-    def address(self, lanes: _Lanes) -> Any:
+    def element(self, checked: int = 0) -> Any:
         """Return where the first two arguments, an array and an offset, point."""
         array = self.context.make_array(self.types[0])(self.context, self.builder, self.values[0])
         offset = self.context.cast(self.builder, self.values[1], self.types[1], types.intp)
-        if self.context.enable_boundscheck:
-            for end in (offset, self.builder.add(offset, offset.type(lanes.count - 1))):
+        if checked and self.context.enable_boundscheck:
+            for end in (offset, self.builder.add(offset, offset.type(checked - 1))):
                 cgutils.do_boundscheck(self.context, self.builder, end, array.nitems)
+        return self.builder.gep(array.data, [offset])
+
+    def address(self, lanes: _Lanes) -> Any:
         pointer = self.context.get_value_type(lanes).as_pointer()
-        return self.builder.bitcast(self.builder.gep(array.data, [offset]), pointer)
+        return self.builder.bitcast(self.element(lanes.count), pointer)
 
     def arithmetic(self, name: str, left: Any, right: Any) -> Any:
         prefix = "f" if isinstance(self.result.dtype, types.Float) else ""
@@ -178,6 +181,35 @@ def choose(_: Any, vector: Any, other: Any, then: Any, otherwise: Any) -> Any:
     return then(vector, other, then, otherwise), _lowering(
         lambda code: code.builder.select(code.compare("<"), *code.values[2:])
     )
+
+
+@_operation
+def convert(_: Any, vector: Any, array: Any) -> Any:
+    """Return floating-point lanes as the array's element type, float or integer."""
+    lanes = _Lanes(array.dtype, vector.count)
+
+    def write(code: _Code) -> Any:
+        if isinstance(lanes.dtype, types.Integer):
+            change = code.builder.fptosi
+        else:
+            widens = lanes.dtype.bitwidth > vector.dtype.bitwidth
+            change = code.builder.fpext if widens else code.builder.fptrunc
+        return change(code.values[0], code.context.get_value_type(lanes))
+
+    return lanes(vector, array), _lowering(write)
+
+
+@_operation
+def prefetch(_: Any, array: Any, offset: Any) -> Any:
+    """Start bringing an element into the cache. The offset may lie outside the array."""
+
+    def write(code: _Code) -> None:
+        address = code.builder.bitcast(code.element(), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(code.builder.module, kind, "llvm.prefetch.p0")
+        code.builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, offset), _lowering(write)
 
 
 @_operation

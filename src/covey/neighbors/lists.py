@@ -9,10 +9,12 @@ from covey.core.arrays import Floats, Labels, Mask, Points, for_kernel
 from covey.core.kernel import kernel
 from covey.core.threads import parallel_map, spans
 from covey.neighbors.pool import (
+    NOBODY,
     Found,
     Pool,
     Ranker,
     measure,
+    new_found,
     new_pool,
     new_ranker,
     pool_size,
@@ -41,9 +43,7 @@ def rank_lists(points: Stored, candidates: Labels, k: int) -> tuple[Found, Mask]
 
     Negative entries, repeats and the point itself are no candidates.
     """
-    count = len(candidates)
-    found = Found(np.empty((count, k), np.int32), np.zeros(count), np.empty((0, k)))
-    short = np.zeros(count, np.bool_)
+    found, short = new_found(len(candidates), k), np.zeros(len(candidates), np.bool_)
     size = pool_size(candidates.shape[1])
 
     def rank_some(span: slice) -> None:
@@ -90,4 +90,4 @@ def _rank_lists(
         if not short[first + query]:
             measure(points, queries[query], pool, count)
             rank(points, pool, count, ranker)
-            report(ranker.sorted, -1, found, first + query)
+            report(ranker.sorted, NOBODY, found, first + query)

@@ -1,30 +1,29 @@
 """Exact search in many columns: matrix products as a filter, then exact ranking.
 
-A packet of nearby queries walks the tree together. For each leaf it reaches, a float32 matrix
-product estimates all the squared distances as |x|² + |y|² - 2x·y, where x and y are the query and
-the point, measured from the middle of the packet. An estimate of D is off by at most
-error * (|x|² + |y|²), which is at most error * (3|x|² + 2D). Only the points that this cannot rule
-out are measured exactly.
+A packet of nearby queries walks the tree together. Its distances to each leaf that it reaches are
+estimated, and only the points that the estimates cannot rule out are measured exactly.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, kernel, step
-from covey.core.lanes import (
-    larger,
-    load,
-    lowest_bit,
-    multiply_add,
-    repeat,
-    smaller,
-    store,
-    total,
+from covey.core.lanes import load, lowest_bit, smaller, store
+from covey.neighbors.estimates import (
+    BLOCK,
+    Estimator,
+    Singles,
+    as_estimate,
+    estimate,
+    largest_estimate,
+    largest_square,
+    new_estimator,
+    set_queries,
 )
 from covey.neighbors.pool import (
+    NOBODY,
     Found,
     Pool,
     Ranker,
@@ -33,75 +32,66 @@ from covey.neighbors.pool import (
     keep_first,
     loose_bound,
     measure,
+    new_found,
     new_pool,
     new_ranker,
     pool_size,
     report,
 )
-from covey.neighbors.tree import FAN, LEAF, Stored, Tree, enclose, middle_of_three
+from covey.neighbors.tree import FAN, LEAF, Stored, Tree, enclose
 from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, start_walk
 
-PACKET = 32
-
-_CLAMP = 1e15  # scaled coordinates are cut off here, so that their squares fit float32
-_TRUSTED = 1e20  # larger estimates may come from cut-off coordinates
-_UNDERFLOW = 1e-30  # more than float32 can lose near zero
-_SUMS = 16  # lanes of a sum along one row
-
-Singles = NDArray[np.float32]
+_WIDE = 6 * BLOCK
 
 
 class _Packet(NamedTuple):
-    """The state of up to PACKET queries, each in one lane."""
+    """The state of the queries that walk together."""
 
-    scale: float  # brings the distances between neighbours near to 1
-    error: float
+    estimator: Estimator
     box: Floats  # (low or high, column)
-    middle: Floats
-    queries: Singles  # (column, lane): -2x
-    norms: Singles  # |x|²
-    cutoffs: Singles  # the largest estimate that a neighbour can have
     bounds: Floats  # the largest exact square that a neighbour can have
+    cutoffs: Singles  # the largest estimate that a neighbour can have
     counts: Indices
-    pools: Pool  # one stretch for each lane, holding estimates
-    leaf: Singles  # (point, column): y, padded with zeros
-    estimates: Singles  # (point, lane)
+    pools: Pool  # a stretch for each query, holding estimates
+    nearest: Singles  # scratch space for one block
 
 
-def search_packets(tree: Tree, queries: Points, skipped: Labels, k: int, found: Found) -> None:
-    """Fill `found` from the k nearest points of each query, less its `skipped` point."""
-    columns, size = queries.shape[1], pool_size(k)
-    packet = _Packet(
-        scale=_scale(tree),
-        error=(columns + 16) * 2.0**-23,
-        box=np.empty((2, columns)),
-        middle=np.empty(columns),
-        queries=_aligned(columns, PACKET),
-        norms=np.zeros(PACKET, np.float32),
-        cutoffs=np.empty(PACKET, np.float32),
-        bounds=np.empty(PACKET),
-        counts=np.empty(PACKET, np.int64),
-        pools=new_pool(PACKET * size),
-        leaf=_aligned(LEAF, -(-columns // _SUMS) * _SUMS),
-        estimates=_aligned(LEAF, PACKET),
-    )
-    _search(tree, queries, skipped, k, found, packet, new_ranker(size), new_stack())
+class PacketSearch:
+    """Finds the k nearest points of queries that come in spatial order, `unit` at a time."""
+
+    def __init__(self, tree: Tree, k: int) -> None:
+        self._tree, self._k, self._leaf_width = tree, k, _typical_leaf_width(tree)
+        self.unit = BLOCK
+
+    def widen_if_faster(self, trial: Points) -> None:
+        """Use wide packets if this one reaches many leaves: they prepare each leaf less often."""
+        skipped = np.full(len(trial), NOBODY, np.int32)
+        reached = LEAF * self.fill(trial, skipped, new_found(len(trial), self._k))
+        if reached >= min(16 * _WIDE, 0.9 * len(self._tree.points)):
+            self.unit = _WIDE
+
+    def fill(self, queries: Points, skipped: Labels, found: Found) -> int:
+        """Fill `found` from the k nearest points, less each query's `skipped`. Count the leaves."""
+        columns, width, size = queries.shape[1], self.unit, pool_size(self._k)
+        packet = _Packet(
+            new_estimator(width, columns, self._leaf_width),
+            box=np.empty((2, columns)),
+            bounds=np.empty(width),
+            cutoffs=np.empty(width, np.float32),
+            counts=np.empty(width, np.int64),
+            pools=new_pool(width * size),
+            nearest=np.empty(BLOCK, np.float32),
+        )
+        scratch = packet, new_ranker(size), new_stack()
+        return _search(self._tree, queries, skipped, self._k, found, *scratch)
 
 
-def _scale(tree: Tree) -> float:
-    """Return the reciprocal of the width of a typical leaf."""
+def _typical_leaf_width(tree: Tree) -> float:
     bottom = tree.boxes[(tree.first_leaf - 1) // FAN :]
     sample = bottom[:: len(bottom) // 3 + 1]
     widths = (sample[:, :, 1] - sample[:, :, 0]).max(axis=1).ravel()
-    widths = np.sort(widths[widths > 1e-100])
-    return 1 / float(widths[len(widths) // 2]) if len(widths) else 1.0
-
-
-def _aligned(rows: int, columns: int) -> Singles:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    spare = np.zeros(rows * columns + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + rows * columns].reshape(rows, columns)
+    widths = np.sort(widths[widths > 1e-150])
+    return float(widths[len(widths) // 2]) if len(widths) else 1.0
 
 
 @kernel
@@ -114,154 +104,138 @@ def _search(
     packet: _Packet,
     ranker: Ranker,
     stack: Stack,
-) -> None:
-    for start in range(0, len(queries), PACKET):
-        members = queries[start : start + PACKET]
+) -> int:
+    leaves = 0
+    for start in range(0, len(queries), len(packet.counts)):
+        members = queries[start : start + len(packet.counts)]
         _begin(packet, members)
-        bound, height = UNBOUNDED, start_walk(stack)
-        while True:
-            leaf, height = next_leaf(tree, packet.box[0], packet.box[1], bound, stack, height)
-            if leaf == DONE:
-                break
-            points = tree.points[leaf * LEAF : (leaf + 1) * LEAF]
-            _estimate(packet, points)
-            crowded = _admit(packet, leaf * LEAF, len(points), k)
-            if crowded:
-                bound = _thin_lanes(tree.points, members, packet, crowded, k, False, ranker)
-        _thin_lanes(tree.points, members, packet, (1 << len(members)) - 1, k, True, ranker)
-        for lane in range(len(members)):
-            report(_pool_of(packet, lane), skipped[start + lane], found, start + lane)
-
-
-@inline
-def _pool_of(packet: _Packet, lane: int) -> Pool:
-    start = lane * (len(packet.pools.points) // PACKET)
-    return Pool(packet.pools.points[start:], packet.pools.squares[start:])
-
-
-@inline
-def _scaled(packet: _Packet, value: float, column: int) -> np.float32:
-    return np.float32(min(max((value - packet.middle[column]) * packet.scale, -_CLAMP), _CLAMP))
+        leaves += _walk(tree, members, k, packet, ranker, stack)
+        for query in range(len(members)):
+            _thin(tree.points, members, query, k, True, packet, ranker)
+            report(_pool_of(packet, query), skipped[start + query], found, start + query)
+    return leaves
 
 
 @inline
 def _begin(packet: _Packet, members: Points) -> None:
     enclose(members, packet.box)
-    first, center, last = members[0], members[len(members) // 2], members[len(members) - 1]
-    for column in range(members.shape[1]):
-        packet.middle[column] = middle_of_three(first[column], center[column], last[column])
-    norms = repeat(np.float32(0), PACKET)
-    for column in range(members.shape[1]):
-        for lane in range(len(members)):
-            packet.queries[column, lane] = _scaled(packet, members[lane, column], column)
-        values = load(packet.queries, column * PACKET, PACKET)
-        norms = multiply_add(values, values, norms)
-        store(packet.queries, column * PACKET, values * -2.0)
-    store(packet.norms, 0, norms)
-    for lane in range(PACKET):
-        used = lane < len(members)
-        packet.cutoffs[lane] = np.inf if used else -np.inf
-        packet.bounds[lane] = UNBOUNDED if used else 0.0
-        packet.counts[lane] = 0
+    set_queries(packet.estimator, members)
+    for query in range(len(packet.counts)):
+        packet.cutoffs[query] = np.inf if query < len(members) else -np.inf
+        packet.bounds[query], packet.counts[query] = UNBOUNDED, 0
 
 
 @inline
-def _estimate(packet: _Packet, points: Stored) -> None:
-    """Estimate the squared distance from each query to each point of a leaf."""
-    columns, leaf, estimates = points.shape[1], packet.leaf, packet.estimates
-    for point in range(len(points)):
-        for column in range(columns):
-            leaf[point, column] = _scaled(packet, points[point, column], column)
-    for point in range(len(points)):
-        sums = repeat(np.float32(0), _SUMS)
-        for start in range(point * leaf.shape[1], (point + 1) * leaf.shape[1], _SUMS):
-            sums = multiply_add(load(leaf, start, _SUMS), load(leaf, start, _SUMS), sums)
-        store(estimates, point * PACKET, load(packet.norms, 0, PACKET) + total(sums))
-    for point in range(0, len(points), 4):  # four rows of sums stay in registers
-        first = second = third = fourth = repeat(np.float32(0), PACKET)
-        for column in range(columns):
-            queries = load(packet.queries, column * PACKET, PACKET)
-            first = multiply_add(queries, leaf[np.uint32(point), column], first)
-            second = multiply_add(queries, leaf[np.uint32(point + 1), column], second)
-            third = multiply_add(queries, leaf[np.uint32(point + 2), column], third)
-            fourth = multiply_add(queries, leaf[np.uint32(point + 3), column], fourth)
-        for row, products in enumerate((first, second, third, fourth)):
-            offset = (point + row) * PACKET
-            store(estimates, offset, larger(load(estimates, offset, PACKET) + products, 0.0))
+def _walk(
+    tree: Tree, members: Points, k: int, packet: _Packet, ranker: Ranker, stack: Stack
+) -> int:
+    """Visit every leaf that may hold a neighbour, and count them.
+
+    A first round takes the leaves beside the packet, wherever they are in the tree, so that every
+    query has a tight bound before the second takes the rest.
+    """
+    low, high, leaves = packet.box[0], packet.box[1], 0
+    bound, covered, limit = UNBOUNDED, -1.0, 1 / packet.estimator.scale**2
+    height = start_walk(stack)
+    while covered < bound:
+        leaf, gap, height = next_leaf(tree, low, high, min(bound, limit), stack, height)
+        if leaf == DONE:
+            covered, limit, height = limit, UNBOUNDED, start_walk(stack)
+        elif gap > covered:
+            leaves += 1
+            if _visit(tree.points, leaf, members, k, packet, ranker):
+                bound = 0.0
+                for query in range(len(members)):
+                    bound = max(bound, packet.bounds[query])
+    return leaves
 
 
 @inline
-def _admit(packet: _Packet, first_point: int, n_points: int, k: int) -> int:
-    """Add the leaf's points to the pools that they may belong in. Return the lanes to thin out."""
-    if k == 1:
-        _bound_by_nearest(packet, n_points)
-    size, crowded = len(packet.pools.points) // PACKET, 0
-    cutoffs = load(packet.cutoffs, 0, PACKET)
-    for point in range(n_points):
-        lanes = load(packet.estimates, point * PACKET, PACKET) <= cutoffs
+def _visit(
+    points: Stored, leaf: int, members: Points, k: int, packet: _Packet, ranker: Ranker
+) -> bool:
+    """Offer a leaf's points to the queries. Return whether a bound may have shrunk."""
+    residents, n_blocks = points[leaf * LEAF : (leaf + 1) * LEAF], -(-len(members) // BLOCK)
+    estimate(packet.estimator, residents, n_blocks)
+    shrunk = False
+    for block in range(n_blocks):
+        if k == 1:
+            shrunk |= _bound_by_nearest(packet, block, len(residents))
+        lanes = _admit(packet, block, leaf * LEAF, len(residents), k)
         while lanes:
-            lane = lowest_bit(lanes)
+            _thin(points, members, block * BLOCK + lowest_bit(lanes), k, False, packet, ranker)
             lanes &= lanes - 1
-            count = packet.counts[lane]
-            place = np.uint64(lane * size + count)
-            packet.pools.points[place] = first_point + point
-            packet.pools.squares[place] = packet.estimates[point, lane]
-            packet.counts[lane] = count + 1
-            crowded |= (k == 1 or is_crowded(count + 1, k)) << lane
+            shrunk = True
+    return shrunk
+
+
+@inline
+def _admit(packet: _Packet, block: int, first_point: int, n_points: int, k: int) -> int:
+    """Add a leaf's points to the pools that they may belong in. Return the crowded lanes."""
+    estimates, size = packet.estimator.estimates, len(packet.pools.points) // len(packet.counts)
+    cutoffs, crowded = load(packet.cutoffs, block * BLOCK, BLOCK), 0
+    for point in range(0, n_points, 2):  # two at a time, to mispredict half as often
+        offset = (block * LEAF + point) * BLOCK
+        pairs = load(estimates, offset, BLOCK) <= cutoffs
+        if point + 1 < n_points:
+            pairs |= (load(estimates, offset + BLOCK, BLOCK) <= cutoffs) << BLOCK
+        while pairs:
+            bit = lowest_bit(pairs)
+            pairs &= pairs - 1
+            row, lane = np.uint32(point + bit // BLOCK), np.uint32(bit % BLOCK)
+            query = np.uint32(block * BLOCK + lane)
+            count = packet.counts[query]
+            place = np.uint64(query * size + count)
+            packet.pools.points[place] = first_point + row
+            packet.pools.squares[place] = estimates[block, row, lane]
+            packet.counts[query] = count + 1
+            crowded |= is_crowded(count + 1, k) << lane
     return crowded
 
 
 @inline
-def _bound_by_nearest(packet: _Packet, n_points: int) -> None:
-    nearest = load(packet.estimates, 0, PACKET)
+def _bound_by_nearest(packet: _Packet, block: int, n_points: int) -> bool:
+    """Bound each query by its nearest point in the leaf, which is all that it needs."""
+    estimates, offset = packet.estimator.estimates, block * LEAF * BLOCK
+    nearest = load(estimates, offset, BLOCK)
     for point in range(1, n_points):
-        nearest = smaller(nearest, load(packet.estimates, point * PACKET, PACKET))
-    lanes = nearest <= load(packet.cutoffs, 0, PACKET)
+        nearest = smaller(nearest, load(estimates, offset + point * BLOCK, BLOCK))
+    store(packet.nearest, 0, nearest)
+    improved = lanes = nearest <= load(packet.cutoffs, block * BLOCK, BLOCK)
     while lanes:
         lane = lowest_bit(lanes)
         lanes &= lanes - 1
-        estimate = np.inf
-        for point in range(n_points):
-            estimate = min(estimate, packet.estimates[point, lane])
-        _narrow(packet, lane, _most_for(packet, lane, estimate))
+        query = block * BLOCK + lane
+        _narrow(packet, query, largest_square(packet.estimator, query, packet.nearest[lane]))
+    return bool(improved)
 
 
 @inline
-def _most_for(packet: _Packet, lane: int, estimate: float) -> float:
-    """Return the largest exact square that a point with this estimate can have."""
-    most = (estimate + 3 * packet.error * packet.norms[lane] + _UNDERFLOW) * (1 + 4 * packet.error)
-    return most / packet.scale / packet.scale + 1e-300 if most < _TRUSTED else UNBOUNDED
+def _narrow(packet: _Packet, query: int, bound: float) -> None:
+    if bound < packet.bounds[query]:
+        packet.bounds[query] = bound
+        packet.cutoffs[query] = largest_estimate(packet.estimator, query, bound)
 
 
 @inline
-def _narrow(packet: _Packet, lane: int, bound: float) -> None:
-    """Take note that no neighbour's exact square exceeds `bound`."""
-    if bound < packet.bounds[lane]:
-        packet.bounds[lane] = bound
-        scaled = (bound + 1e-300) * packet.scale * packet.scale * (1 + 4 * packet.error)
-        packet.cutoffs[lane] = scaled + 3 * packet.error * packet.norms[lane] + _UNDERFLOW
+def _pool_of(packet: _Packet, query: int) -> Pool:
+    start = query * (len(packet.pools.points) // len(packet.counts))
+    return Pool(packet.pools.points[start:], packet.pools.squares[start:])
 
 
 @step
-def _thin_lanes(
-    points: Stored, members: Points, packet: _Packet, lanes: int, k: int, last: bool, ranker: Ranker
-) -> float:
-    """Thin out these lanes' pools, at last to the exact answer. Return the packet's new bound."""
-    while lanes:
-        lane = lowest_bit(lanes)
-        lanes &= lanes - 1
-        pool, count = _pool_of(packet, lane), packet.counts[lane]
-        if k > 1:
-            _narrow(packet, lane, _most_for(packet, lane, loose_bound(pool.squares, count, k)))
-        count = drop_beyond(pool, count, min(packet.cutoffs[lane], UNBOUNDED))
-        if last or is_crowded(count, k):  # the estimates cannot tell these points apart
-            measure(points, members[lane], pool, count)
-            _narrow(packet, lane, keep_first(points, pool, count, k, ranker))
-            count = k
-            for index in range(0 if last else k):
-                pool.squares[index] = min(pool.squares[index] * packet.scale**2, _CLAMP**2)
-        packet.counts[lane] = count
-    bound = 0.0
-    for lane in range(PACKET):
-        bound = max(bound, packet.bounds[lane])
-    return bound
+def _thin(
+    points: Stored, members: Points, query: int, k: int, last: bool, packet: _Packet, ranker: Ranker
+) -> None:
+    """Drop the candidates that are surely too far. The last time, leave the exact answer."""
+    pool, count = _pool_of(packet, query), packet.counts[query]
+    enough = loose_bound(pool.squares, count, k)
+    _narrow(packet, query, largest_square(packet.estimator, query, enough))
+    count = drop_beyond(pool, count, min(packet.cutoffs[query], UNBOUNDED))
+    if last or is_crowded(count, k):  # the estimates cannot tell these points apart
+        measure(points, members[query], pool, count)
+        _narrow(packet, query, keep_first(points, pool, count, k, ranker))
+        count = k
+        for index in range(0 if last else k):
+            pool.squares[index] = as_estimate(packet.estimator, pool.squares[index])
+    packet.counts[query] = count

@@ -13,18 +13,24 @@ from covey.core.kernel import inline, step
 from covey.core.lanes import (
     WIDTH,
     Lanes,
-    bits_of,
+    convert,
     count_bits,
     exceeds,
+    lane_indices,
+    larger,
+    least,
     load,
     pack,
     repeat,
+    smaller,
     splat,
     store,
 )
 from covey.neighbors.tree import LEAF, Stored
 
-_TILE = 48  # candidates ranked at once
+NOBODY = -1  # what a query skips when it is not one of the points
+
+_KEYS = 2 * WIDTH  # int32 lanes in a register
 _LAST_KEY = 2**31 - 1
 
 
@@ -53,7 +59,12 @@ class Found(NamedTuple):
 
 def pool_size(k: int) -> int:
     """Return room for a crowded pool, one more leaf, and vectors that overhang the end."""
-    return 2 * k + 2 * LEAF + _TILE
+    return 2 * k + 2 * LEAF + 3 * _KEYS
+
+
+def new_found(n_queries: int, k: int, with_squares: bool = False) -> Found:
+    squares = np.empty((n_queries if with_squares else 0, k))
+    return Found(np.empty((n_queries, k), np.int32), np.zeros(n_queries), squares)
 
 
 def new_pool(size: int) -> Pool:
@@ -77,13 +88,20 @@ def append(pool: Pool, count: int, points: Lanes, squares: Lanes, bits: int) -> 
     return count + int(count_bits(bits))
 
 
+@inline
+def _extremes(squares: Floats, count: int) -> tuple[float, float]:
+    low = high = splat(squares[0])
+    store(squares, count, low)
+    for start in range(0, count, WIDTH):
+        low, high = smaller(low, load(squares, start)), larger(high, load(squares, start))
+    return least(low), -least(high * -1.0)
+
+
 @step
 def loose_bound(squares: Floats, count: int, k: int) -> float:
     """Return a value that at least k squares do not exceed, and seldom many more."""
+    low, high = _extremes(squares, count)
     store(squares, count, splat(np.inf))
-    low, high = np.inf, 0.0
-    for index in range(count):
-        low, high = min(low, squares[index]), max(high, squares[index])
     for _ in range(10):
         middle, below = (low + high) / 2, 0
         for start in range(0, count, WIDTH):
@@ -148,17 +166,20 @@ def rank(points: Stored, pool: Pool, count: int, ranker: Ranker) -> None:
 @inline
 def _rank_roughly(squares: Floats, count: int, ranker: Ranker) -> None:
     """Rank by counting smaller keys, which takes no branches. A key is a rounded square."""
-    largest = np.int64(0)
-    for index in range(count):
-        largest = max(largest, bits_of(squares[index]))
-    scale = (_LAST_KEY // count - 1) / max(np.int64(largest).view(np.float64), 1e-290)
-    for index in range(count):
-        ranker.keys[index] = np.int32(squares[index] * scale) * count + index
-    for start in range(0, count, _TILE):
-        keys, ranks = load(ranker.keys, start, _TILE), repeat(np.int32(0), _TILE)
+    scale = (_LAST_KEY // count - 1) / max(_extremes(squares, count)[1], 1e-290)
+    for start in range(0, count, WIDTH):
+        rounded = convert(load(squares, start) * scale, ranker.keys)
+        store(ranker.keys, start, rounded * count + lane_indices(start))
+    for start in range(0, count, 3 * _KEYS):
+        first, second = load(ranker.keys, start, _KEYS), load(ranker.keys, start + _KEYS, _KEYS)
+        third = load(ranker.keys, start + 2 * _KEYS, _KEYS)
+        to_first = to_second = to_third = repeat(np.int32(0), _KEYS)
         for index in range(count):
-            ranks += exceeds(keys, ranker.keys[index])
-        store(ranker.ranks, start, ranks)
+            to_first += exceeds(first, ranker.keys[index])
+            to_second += exceeds(second, ranker.keys[index])
+            to_third += exceeds(third, ranker.keys[index])
+        for part, ranks in enumerate((to_first, to_second, to_third)):
+            store(ranker.ranks, start + part * _KEYS, ranks)
 
 
 @inline
@@ -198,7 +219,7 @@ def keep_first(points: Stored, pool: Pool, count: int, k: int, ranker: Ranker) -
 def report(ranked: Pool, skipped: int, found: Found, query: int) -> None:
     """Write the first of the ranked candidates as a query's neighbours, but for `skipped`."""
     k = found.indices.shape[1]
-    gap = 0 if skipped >= 0 else k
+    gap = 0 if skipped != NOBODY else k
     while gap < k and ranked.points[gap] != skipped:
         gap += 1
     row = np.uint32(query)

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Indices, Labels, for_kernel
+from covey.core.arrays import Floats, Indices, Labels, Points, for_kernel
 from covey.core.threads import parallel_map, spans
-from covey.neighbors.packets import PACKET, search_packets
-from covey.neighbors.pool import Found
-from covey.neighbors.single import search_singly
-from covey.neighbors.tree import FAN, LEAF, Tree, spatial_order, storage_type
+from covey.neighbors.packets import PacketSearch
+from covey.neighbors.pool import NOBODY, Found, new_found
+from covey.neighbors.single import SingleSearch
+from covey.neighbors.tree import FAN, LEAF, Stored, Tree, spatial_order, storage_type
 
-_NOBODY = -1
+_WORTH_A_TRIAL = 1000  # queries
 _CACHED_POINTS = 1 << 16  # a tree of this size is searched as fast in any order
 
 
@@ -29,23 +29,11 @@ def nearest(tree: Tree, queries: NDArray[Any]) -> tuple[Indices, Floats]:
 
 def search(tree: Tree, queries: NDArray[Any], k: int, with_squares: bool = False) -> Found:
     """Return the k nearest points of each query, or all the points if there are fewer."""
-    found = _blank(len(queries), min(k, len(tree.points)), with_squares)
-    skipped = np.full(len(queries), _NOBODY, np.int32)
+    found = new_found(len(queries), min(k, len(tree.points)), with_squares)
+    skipped = np.full(len(queries), NOBODY, np.int32)
     queries = for_kernel(queries, storage_type(queries))
-    if not _order_pays(tree, len(queries), k):
-        _fill(tree, queries, skipped, found)
-        return found
-    order = spatial_order(queries)
-
-    def search_some(span: slice) -> None:
-        rows = order[span]
-        part = _blank(len(rows), found.indices.shape[1], with_squares)
-        _fill(tree, queries.take(rows, axis=0), skipped[span], part)
-        found.indices[rows], found.reach[rows] = part.indices, part.reach
-        if with_squares:
-            found.squares[rows] = part.squares
-
-    parallel_map(search_some, _tasks(tree, len(queries), k))
+    order = spatial_order(queries) if _order_pays(tree, len(queries), k) else None
+    _fill(tree, queries, order, skipped, found)
     return found
 
 
@@ -55,14 +43,9 @@ def search_own(
     """Return the k nearest other points of the tree's points: all, or those at sorted positions."""
     queries = tree.points if positions is None else tree.points[positions]
     skipped = np.arange(len(queries), dtype=np.int32) if positions is None else positions
-    found = _blank(len(queries), min(k, len(tree.points) - 1), with_squares)
-    _fill(tree, queries, for_kernel(skipped, np.int32), found, "neighbours")
+    found = new_found(len(queries), min(k, len(tree.points) - 1), with_squares)
+    _fill(tree, queries, None, for_kernel(skipped, np.int32), found)
     return found
-
-
-def _blank(count: int, k: int, with_squares: bool) -> Found:
-    squares = np.empty((count if with_squares else 0, k))
-    return Found(np.empty((count, k), np.int32), np.zeros(count), squares)
 
 
 def _order_pays(tree: Tree, n_queries: int, k: int) -> bool:
@@ -71,25 +54,39 @@ def _order_pays(tree: Tree, n_queries: int, k: int) -> bool:
     return k > 2 or not len(tree.leaves) or len(tree.points) > _CACHED_POINTS
 
 
-def _tasks(tree: Tree, n_queries: int, k: int) -> list[slice]:
-    """Cut the queries so that a task stays short even if the tree prunes little."""
+def _task_size(tree: Tree, n_queries: int, k: int, unit: int) -> int:
+    """Return whole units of queries, few enough to be quick even if the tree rules out little."""
     n_points, columns = tree.points.shape
-    visited = min(n_points, (k + LEAF) * 2 ** min(columns, 31))
-    size = min((1 << 31) // (visited * columns), (1 << 18) // (k + LEAF), n_queries // 4)
-    return spans(n_queries, max(size // PACKET, 8 if len(tree.leaves) else 1) * PACKET)
+    visited = min(n_points, (k + LEAF) << min(columns, 31))
+    size = min((1 << 32) // (visited * columns), (1 << 19) // (k + LEAF), n_queries // 8)
+    return max(size // unit, 1) * unit
 
 
 def _fill(
-    tree: Tree, queries: NDArray[Any], skipped: Labels, found: Found, label: str | None = None
+    tree: Tree, queries: Stored, order: Indices | None, skipped: Labels, found: Found
 ) -> None:
+    """Search for the queries, which lie in spatial order once taken in `order`, if given."""
     k = found.indices.shape[1]
     if k == 0 or len(queries) == 0:
         return
-    wanted = k + int(skipped[0] != _NOBODY)
-    path = search_singly if len(tree.leaves) else search_packets
+    wanted = k + int(skipped[0] != NOBODY)
+
+    def some(span: slice) -> Points:
+        taken = queries[span] if order is None else queries.take(order[span], axis=0)
+        return for_kernel(taken, np.float64)
 
     def search_some(span: slice) -> None:
-        part = Found(found.indices[span], found.reach[span], found.squares[span])
-        path(tree, for_kernel(queries[span], np.float64), skipped[span], wanted, part)
+        if order is None:
+            path.fill(some(span), skipped[span], Found._make(part[span] for part in found))
+            return
+        parts = new_found(span.stop - span.start, k, len(found.squares) > 0)
+        path.fill(some(span), skipped[span], parts)
+        for whole, part in zip(found, parts, strict=True):
+            whole[order[span][: len(part)]] = part
 
-    parallel_map(search_some, _tasks(tree, len(queries), k), label)
+    path = (SingleSearch if len(tree.leaves) else PacketSearch)(tree, wanted)
+    if isinstance(path, PacketSearch) and len(queries) > _WORTH_A_TRIAL:
+        middle = len(queries) // (2 * path.unit) * path.unit
+        path.widen_if_faster(some(slice(middle, middle + path.unit)))
+    size = _task_size(tree, len(queries), k, path.unit)
+    parallel_map(search_some, spans(len(queries), size), "neighbours")

@@ -26,12 +26,20 @@ from covey.neighbors.tree import LEAF, Tree
 from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, start_walk
 
 
-def search_singly(tree: Tree, queries: Points, skipped: Labels, k: int, found: Found) -> None:
-    """Fill `found` from the k nearest points of each query, less its `skipped` point."""
-    size = pool_size(k)
-    slack = (1 + 2 / k**0.5) ** (2 / queries.shape[1])  # two standard deviations of the volume
-    scratch = new_pool(size), new_ranker(size), new_stack()
-    _search(tree, queries, skipped, k, slack, found, *scratch)
+class SingleSearch:
+    """Finds the k nearest points of queries, best given at least `unit` at a time."""
+
+    unit = 512
+
+    def __init__(self, tree: Tree, k: int) -> None:
+        self._tree, self._k = tree, k
+
+    def fill(self, queries: Points, skipped: Labels, found: Found) -> None:
+        """Fill `found` from the k nearest points, less each query's `skipped`."""
+        k, size = self._k, pool_size(self._k)
+        slack = (1 + 2 / k**0.5) ** (2 / queries.shape[1])  # two standard deviations of the volume
+        scratch = new_pool(size), new_ranker(size), new_stack()
+        _search(self._tree, queries, skipped, k, slack, found, *scratch)
 
 
 @kernel
@@ -66,7 +74,7 @@ def _gather(
     """Fill the pool with points within the bound, the k nearest among them, and count them."""
     count, height = 0, start_walk(stack)
     while True:
-        leaf, height = next_leaf(tree, query, query, bound, stack, height)
+        leaf, _, height = next_leaf(tree, query, query, bound, stack, height)
         if leaf == DONE:
             return count
         squares = repeat(0.0, LEAF)

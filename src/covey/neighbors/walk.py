@@ -46,26 +46,28 @@ def start_walk(stack: Stack) -> int:
 @inline
 def next_leaf(
     tree: Tree, low: Floats, high: Floats, bound: float, stack: Stack, height: int
-) -> tuple[int, int]:
-    """Return the next leaf whose squared gap is at most `bound`, or DONE, and the new height."""
+) -> tuple[int, float, int]:
+    """Return the next leaf within a squared gap, or DONE; its own gap; and the stack's height."""
     while height > 0:
         height -= 1
         node: Any = np.int64(stack.nodes[np.uint32(height)])
-        near = stack.gaps[np.uint32(height)] <= bound
+        gap = stack.gaps[np.uint32(height)]
+        near = gap <= bound
         while near and node < tree.first_leaf:
             gaps = child_gaps(tree, node, low, high)
             within = gaps <= bound
             near = within != 0
             if near:
-                nearest = lowest_bit(gaps <= least(gaps))
+                gap = least(gaps)
+                nearest = lowest_bit(gaps <= gap)
                 others = within ^ (1 << nearest)
                 store(stack.gaps, height, pack(gaps, others))
                 store(stack.nodes, height, pack(lane_indices(FAN * node + 1), others))
                 height += count_bits(others)
                 node = FAN * node + 1 + nearest
         if near:
-            return int(node - tree.first_leaf), height
-    return DONE, 0
+            return int(node - tree.first_leaf), gap, height
+    return DONE, 0.0, 0
 
 
 @inline
