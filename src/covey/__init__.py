@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covey.core.errors import CoveyError as CoveyError
     from covey.estimators.cfplus import CFPlus as CFPlus
+    from covey.estimators.graph import neighbor_graph as neighbor_graph
+    from covey.estimators.snn import SNN as SNN
+    from covey.neighbors.graph import NeighborGraph as NeighborGraph
 
 __version__ = "0.1.0"
 
@@ -13,6 +16,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "CFPlus": "covey.estimators.cfplus",
     "CoveyError": "covey.core.errors",
+    "NeighborGraph": "covey.neighbors.graph",
+    "SNN": "covey.estimators.snn",
+    "neighbor_graph": "covey.estimators.graph",
 }
 _MODULES = ("datasets", "scores")
 
