@@ -32,7 +32,6 @@ from covey.neighbors.pool import (
     keep_first,
     loose_bound,
     measure,
-    new_found,
     new_pool,
     new_ranker,
     pool_size,
@@ -40,8 +39,6 @@ from covey.neighbors.pool import (
 )
 from covey.neighbors.tree import FAN, LEAF, Stored, Tree, enclose
 from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, start_walk
-
-_WIDE = 6 * BLOCK
 
 
 class _Packet(NamedTuple):
@@ -56,34 +53,24 @@ class _Packet(NamedTuple):
     nearest: Singles  # scratch space for one block
 
 
-class PacketSearch:
-    """Finds the k nearest points of queries that come in spatial order, `unit` at a time."""
+def search_in_packets(
+    width: int, tree: Tree, k: int, queries: Points, skipped: Labels, found: Found
+) -> int:
+    """Fill `found` from each query's k nearest points but `skipped`. Count the leaves reached.
 
-    def __init__(self, tree: Tree, k: int) -> None:
-        self._tree, self._k, self._leaf_width = tree, k, _typical_leaf_width(tree)
-        self.unit = BLOCK
-
-    def widen_if_faster(self, trial: Points) -> None:
-        """Use wide packets if this one reaches many leaves: they prepare each leaf less often."""
-        skipped = np.full(len(trial), NOBODY, np.int32)
-        reached = LEAF * self.fill(trial, skipped, new_found(len(trial), self._k))
-        if reached >= min(16 * _WIDE, 0.9 * len(self._tree.points)):
-            self.unit = _WIDE
-
-    def fill(self, queries: Points, skipped: Labels, found: Found) -> int:
-        """Fill `found` from the k nearest points, less each query's `skipped`. Count the leaves."""
-        columns, width, size = queries.shape[1], self.unit, pool_size(self._k)
-        packet = _Packet(
-            new_estimator(width, columns, self._leaf_width),
-            box=np.empty((2, columns)),
-            bounds=np.empty(width),
-            cutoffs=np.empty(width, np.float32),
-            counts=np.empty(width, np.int64),
-            pools=new_pool(width * size),
-            nearest=np.empty(BLOCK, np.float32),
-        )
-        scratch = packet, new_ranker(size), new_stack()
-        return _search(self._tree, queries, skipped, self._k, found, *scratch)
+    A packet has `width` queries, which is a multiple of BLOCK.
+    """
+    columns, size = queries.shape[1], pool_size(k)
+    packet = _Packet(
+        new_estimator(width, columns, _typical_leaf_width(tree)),
+        box=np.empty((2, columns)),
+        bounds=np.empty(width),
+        cutoffs=np.empty(width, np.float32),
+        counts=np.empty(width, np.int64),
+        pools=new_pool(width * size),
+        nearest=np.empty(BLOCK, np.float32),
+    )
+    return _search(tree, queries, skipped, k, found, packet, new_ranker(size), new_stack())
 
 
 def _typical_leaf_width(tree: Tree) -> float:
@@ -109,7 +96,7 @@ def _search(
     for start in range(0, len(queries), len(packet.counts)):
         members = queries[start : start + len(packet.counts)]
         _begin(packet, members)
-        leaves += _walk(tree, members, k, packet, ranker, stack)
+        leaves += len(members) * _walk(tree, members, k, packet, ranker, stack)
         for query in range(len(members)):
             _thin(tree.points, members, query, k, True, packet, ranker)
             report(_pool_of(packet, query), skipped[start + query], found, start + query)
@@ -138,7 +125,7 @@ def _walk(
     bound, covered, limit = UNBOUNDED, -1.0, 1 / packet.estimator.scale**2
     height = start_walk(stack)
     while covered < bound:
-        leaf, gap, height = next_leaf(tree, low, high, min(bound, limit), stack, height)
+        leaf, gap, height = next_leaf(tree, low, high, min(bound, limit), NOBODY, stack, height)
         if leaf == DONE:
             covered, limit, height = limit, UNBOUNDED, start_walk(stack)
         elif gap > covered:

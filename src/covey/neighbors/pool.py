@@ -185,14 +185,25 @@ def _rank_roughly(squares: Floats, count: int, ranker: Ranker) -> None:
 @inline
 def _insertion_sort(points: Stored, pool: Pool, count: int) -> None:
     for index in range(1, count):
-        point, square, place = pool.points[index], pool.squares[index], index
-        while place > 0 and square <= pool.squares[np.uint32(place - 1)]:
-            before = np.uint32(place - 1)
-            if square == pool.squares[before] and not precedes(points, point, pool.points[before]):
-                break
-            pool.points[place], pool.squares[place] = pool.points[before], pool.squares[before]
+        place = index
+        while place > 0 and _is_nearer(points, pool, place, place - 1):
+            _swap(pool, place, place - 1)
             place -= 1
-        pool.points[place], pool.squares[place] = point, square
+
+
+@inline
+def _is_nearer(points: Stored, pool: Pool, first: int, second: int) -> bool:
+    mine, theirs = np.uint32(first), np.uint32(second)
+    if pool.squares[mine] != pool.squares[theirs]:
+        return bool(pool.squares[mine] < pool.squares[theirs])
+    return precedes(points, pool.points[mine], pool.points[theirs])
+
+
+@inline
+def _swap(pool: Pool, first: int, second: int) -> None:
+    one, other = np.uint32(first), np.uint32(second)
+    pool.points[one], pool.points[other] = pool.points[other], pool.points[one]
+    pool.squares[one], pool.squares[other] = pool.squares[other], pool.squares[one]
 
 
 @inline
@@ -205,10 +216,17 @@ def precedes(points: Stored, first: int, second: int) -> bool:
     return first < second
 
 
-@inline
+@step
 def keep_first(points: Stored, pool: Pool, count: int, k: int, ranker: Ranker) -> float:
     """Leave exactly the k first candidates in the pool, and return the last one's square."""
-    rank(points, pool, count, ranker)
+    worst, kept = 0, k  # ties are slow to sort, so first drop what loses to k candidates already
+    for index in range(1, count):
+        if index < k:
+            worst = index if _is_nearer(points, pool, worst, index) else worst
+        elif _is_nearer(points, pool, index, worst):
+            _swap(pool, kept, index)
+            kept += 1
+    rank(points, pool, kept, ranker)
     for index in range(k):
         pool.points[index] = ranker.sorted.points[index]
         pool.squares[index] = ranker.sorted.squares[index]

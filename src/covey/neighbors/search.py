@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Labels, Points, for_kernel
+from covey.core.lanes import WIDTH
 from covey.core.threads import parallel_map, spans
-from covey.neighbors.packets import PacketSearch
+from covey.neighbors.plan import make_plan
 from covey.neighbors.pool import NOBODY, Found, new_found
-from covey.neighbors.single import SingleSearch
 from covey.neighbors.tree import FAN, LEAF, Stored, Tree, spatial_order, storage_type
 
-_WORTH_A_TRIAL = 1000  # queries
 _CACHED_POINTS = 1 << 16  # a tree of this size is searched as fast in any order
 
 
@@ -51,25 +50,16 @@ def search_own(
 def _order_pays(tree: Tree, n_queries: int, k: int) -> bool:
     if n_queries <= LEAF or len(tree.points) <= FAN * LEAF:
         return False
-    return k > 2 or not len(tree.leaves) or len(tree.points) > _CACHED_POINTS
-
-
-def _task_size(tree: Tree, n_queries: int, k: int, unit: int) -> int:
-    """Return whole units of queries, few enough to be quick even if the tree rules out little."""
-    n_points, columns = tree.points.shape
-    visited = min(n_points, (k + LEAF) << min(columns, 31))
-    size = min((1 << 32) // (visited * columns), (1 << 19) // (k + LEAF), n_queries // 8)
-    return max(size // unit, 1) * unit
+    return k > 2 or tree.points.shape[1] >= WIDTH or len(tree.points) > _CACHED_POINTS
 
 
 def _fill(
     tree: Tree, queries: Stored, order: Indices | None, skipped: Labels, found: Found
 ) -> None:
-    """Search for the queries, which lie in spatial order once taken in `order`, if given."""
+    """Search for queries that are in spatial order, or will be when taken in `order`."""
     k = found.indices.shape[1]
     if k == 0 or len(queries) == 0:
         return
-    wanted = k + int(skipped[0] != NOBODY)
 
     def some(span: slice) -> Points:
         taken = queries[span] if order is None else queries.take(order[span], axis=0)
@@ -77,16 +67,12 @@ def _fill(
 
     def search_some(span: slice) -> None:
         if order is None:
-            path.fill(some(span), skipped[span], Found._make(part[span] for part in found))
+            plan.run(some(span), skipped[span], Found._make(part[span] for part in found))
             return
         parts = new_found(span.stop - span.start, k, len(found.squares) > 0)
-        path.fill(some(span), skipped[span], parts)
+        plan.run(some(span), skipped[span], parts)
         for whole, part in zip(found, parts, strict=True):
             whole[order[span][: len(part)]] = part
 
-    path = (SingleSearch if len(tree.leaves) else PacketSearch)(tree, wanted)
-    if isinstance(path, PacketSearch) and len(queries) > _WORTH_A_TRIAL:
-        middle = len(queries) // (2 * path.unit) * path.unit
-        path.widen_if_faster(some(slice(middle, middle + path.unit)))
-    size = _task_size(tree, len(queries), k, path.unit)
-    parallel_map(search_some, spans(len(queries), size), "neighbours")
+    plan = make_plan(tree, k + int(skipped[0] != NOBODY), len(queries), some)
+    parallel_map(search_some, spans(len(queries), plan.task_size), "neighbours")

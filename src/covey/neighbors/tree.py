@@ -19,7 +19,7 @@ from covey.core.threads import parallel_map, spans
 
 LEAF = 32
 FAN = WIDTH
-FEW_COLUMNS = 12  # up to here points are searched one by one, and beyond in packets
+FEW_COLUMNS = 16  # beyond this, queries are always searched in packets
 MOST_POINTS = 2**31 - 2 * LEAF
 
 _SAMPLE = 32  # points that choose a node's splitting column

@@ -18,6 +18,7 @@ from covey.core.lanes import (
     repeat,
     store,
 )
+from covey.neighbors.pool import NOBODY
 from covey.neighbors.tree import FAN, Tree
 
 UNBOUNDED = float(np.finfo(np.float64).max)  # finite, as missing points are infinitely far
@@ -45,14 +46,20 @@ def start_walk(stack: Stack) -> int:
 
 @inline
 def next_leaf(
-    tree: Tree, low: Floats, high: Floats, bound: float, stack: Stack, height: int
+    tree: Tree, low: Floats, high: Floats, bound: float, last: int, stack: Stack, height: int
 ) -> tuple[int, float, int]:
-    """Return the next leaf within a squared gap, or DONE; its own gap; and the stack's height."""
+    """Return the next leaf within a squared gap, or DONE; its own gap; and the stack's height.
+
+    If the bound is the square to the point `last`, leaves that could only lose a tie with it are
+    passed over. From a far outlier, all points tie.
+    """
     while height > 0:
         height -= 1
         node: Any = np.int64(stack.nodes[np.uint32(height)])
         gap = stack.gaps[np.uint32(height)]
         near = gap <= bound
+        if gap == bound and last != NOBODY:
+            near = not _comes_after(tree, node, last)
         while near and node < tree.first_leaf:
             gaps = child_gaps(tree, node, low, high)
             within = gaps <= bound
@@ -68,6 +75,17 @@ def next_leaf(
         if near:
             return int(node - tree.first_leaf), gap, height
     return DONE, 0.0, 0
+
+
+@inline
+def _comes_after(tree: Tree, node: int, point: int) -> bool:
+    """Return whether all of a node's points have larger coordinates than this one."""
+    parent, child = divmod(node - 1, FAN)
+    for column in range(tree.points.shape[1]):
+        low, value = tree.boxes[parent, column, 0, child], tree.points[point, column]
+        if low != value:
+            return bool(low > value)
+    return False
 
 
 @inline
