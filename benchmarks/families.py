@@ -364,6 +364,86 @@ def tiny_groups(random):
     ]
 
 
+@tuning
+def uneven_rings(random):
+    """Density changes up to fivefold along each ring, as when a hand draws it."""
+
+    def path(t, radius):
+        angle = TURN * t + random.uniform(0.1, 0.22) * np.sin(3 * TURN * t + radius)
+        return radius * np.cos(angle), radius * np.sin(angle)
+
+    count = size(random, 150, 1500)
+    return [curve(random, count, lambda t, r=r: path(t, r), 0.08) for r in (1.5, 3, 4.5)]
+
+
+@tuning
+def thinning_spirals(random):
+    def path(t):
+        angle = 2 + 1.5 * TURN * t
+        return angle * np.cos(angle), angle * np.sin(angle)
+
+    count = size(random, 250, 1000)
+    return [rotate(curve(random, count, path, 0.2), angle) for angle in (0, np.pi)]
+
+
+@tuning
+def sparse_curves(random):
+    count = size(random, 80, 160)
+    steep = [curve(random, count, lambda t: (np.sin(8 * t), 6 * t), 0.07) for _ in range(3)]
+    parts = [np.add(part, (2.6 * place, 0)) for place, part in enumerate(steep)]
+    return with_noise(random, parts, 0.15 * random.integers(2))
+
+
+@tuning
+def converging_paths(random):
+    count = size(random, 300, 2500)
+    return [
+        curve(random, count, lambda t, y=y: (8 * t, y * (0.45 + t * t) + np.sin(5 * t)), 0.06)
+        for y in range(4)
+    ]
+
+
+@tuning
+def sprayed_shapes(random):
+    """Each shape is a row of overlapping dabs, so its density is lumpy."""
+    count = size(random, 15, 60)
+    strokes = [arc(random, 22, (0, 0), 4, 0.1, (0, 0.6), even=True)]
+    strokes += [line(random, 9, (-2, y), (2.5, y), 0.15, even=True) for y in (1, -1.2)]
+    return [
+        np.concatenate([ball(random, size(random, count, 2 * count), dab, 0.55) for dab in stroke])
+        for stroke in strokes
+    ]
+
+
+@tuning
+def overlapping_gaussians(random):
+    count = size(random, 100, 600)
+    return [
+        gaussian(random, count, center) for center in spread(random, random.integers(3, 6), 3.5)
+    ]
+
+
+@tuning
+def necked_lattice(random):
+    rows = lattice(random, (-3, -3), (6, 3), 1 / random.uniform(3, 6), 0.35)
+    small = np.linalg.norm(rows - (3.5, 0), axis=1) < 1.3
+    return [rows[(np.linalg.norm(rows, axis=1) < 2.35) & ~small], rows[small]]
+
+
+@tuning
+def dense_in_sparse(random):
+    count = size(random, 150, 700)
+    return [gaussian(random, count, (0, 0), 0.35), gaussian(random, count, (4.5, 0), 1.7)]
+
+
+@tuning
+def small_mixture(random):
+    return [
+        gaussian(random, size(random, 30, 120), center, random.uniform(0.5, 1.3, 2))
+        for center in spread(random, 5, 5)
+    ]
+
+
 @held_out
 def nested_bands(random):
     count = size(random, 500, 3000)
