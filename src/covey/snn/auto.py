@@ -13,11 +13,12 @@ import numpy as np
 
 from covey.core.arrays import Floats, Labels
 from covey.core.labels import NOISE
+from covey.snn.guard_strays import FEW_DIMENSIONS
 from covey.snn.params import Chosen, SNNParams
 
 RUNGS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
 MOST_SEARCHED = 12_000  # distinct points; more than this leave room for the usual k in any cluster
-USUAL_NEIGHBORS = 28
+USUAL_NEIGHBORS = 32
 VALLEY = 0.6
 
 # The paper's min_shared and min_density, as shares of k, are about the most that clusters survive.
@@ -35,7 +36,7 @@ def candidates(
         return [settings_at(params.n_neighbors, params, dimensions)]
     rungs = ladder(params, n_points, most_neighbors)
     if n_points > MOST_SEARCHED:
-        rungs = [min(rungs, key=lambda k: abs(k - USUAL_NEIGHBORS))]
+        rungs = [min(max(USUAL_NEIGHBORS, rungs[0]), rungs[-1])]
     return [settings_at(k, params, dimensions) for k in rungs]
 
 
@@ -52,7 +53,7 @@ def settings_at(k: int, params: SNNParams, dimensions: int) -> Chosen:
     The guard separates clusters, so min_shared and min_density need only shed stray points. With
     many columns even neighbours in one cluster share little, and so less is asked of them.
     """
-    of_shared, of_links = (0.25, 0.45) if dimensions <= 3 else (0.1, 0.1)
+    of_shared, of_links = (0.25, 0.45) if dimensions <= FEW_DIMENSIONS else (0.1, 0.1)
     shared = max(int(of_shared * k), 1) if params.min_shared == "auto" else params.min_shared
     density = max(int(of_links * (k - shared)), 1)
     if params.min_density != "auto":
@@ -68,10 +69,10 @@ def most_lasting(labelings: Sequence[Labels]) -> int:
     """Return the place of the best labels on the ladder.
 
     One cluster of everything lasts for ever, so labels that say more (by their entropy) may be a
-    little less stable.
+    little less stable. A few stray points, with less entropy than 7 in 100, say nothing.
     """
     entropies = np.array([_entropy(labels) for labels in labelings])
-    return int(np.argmax(stabilities(labelings) * (0.3 + entropies) ** 0.3))
+    return int(np.argmax(stabilities(labelings) * entropies.clip(0.25) ** 0.35))
 
 
 def stabilities(labelings: Sequence[Labels]) -> Floats:

@@ -12,6 +12,7 @@ from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import take_rows
 from covey.snn import auto
 from covey.snn.guard import guarded_components
+from covey.snn.guard_strays import adopt_strays, adopts_strays
 from covey.snn.model import SNNModel
 from covey.snn.numbering import assign_noise, number_groups
 from covey.snn.params import Chosen, SNNParams
@@ -48,6 +49,8 @@ def label_points(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tup
     else:
         components = core_components(links, core)
     groups = group_points(anchor, components, graph.copies, chosen.min_density)
+    if adopts_strays(chosen, graph.tree.points.shape[1]):
+        adopt_strays(graph, groups)
     if params.assign_all:
         assign_noise(graph.tree.points, groups)
     return number_groups(graph.tree.points, graph.copies, groups), core

@@ -18,7 +18,7 @@ from covey.neighbors.lists import squares_to
 from covey.neighbors.pool import precedes
 from covey.neighbors.tree import Stored
 from covey.snn.guard_peaks import FULL_SPREAD, Basins, Borders, combine_borders, join_basins
-from covey.snn.steps import Links
+from covey.snn.steps import Links, density
 
 _BLOCK_LINKS = 1 << 17
 _RECENT = 1 << 12  # how many borders a block remembers; a power of two
@@ -29,6 +29,7 @@ class Terrain(NamedTuple):
 
     heights: Floats  # rows for each unit of area, or of length if there is one column
     spreads: Labels  # the mean squared distance to a neighbour, where the last is FULL_SPREAD
+    binned: Mask  # it is a cell of a well filled lattice, as in rounded data
 
 
 def guarded_components(
@@ -41,7 +42,7 @@ def guarded_components(
     uphill = climb(links, core, anchor, terrain.heights, points)
     peaks = np.flatnonzero(uphill == np.arange(len(uphill), dtype=np.int32))
     basin = _basin_of_each(uphill, peaks)
-    sums = add_up_basins(basin, len(peaks), graph.copies, terrain.spreads)
+    sums = add_up_basins(basin, len(peaks), graph.copies, terrain, links)
     basins = Basins(points[peaks], terrain.heights[peaks], *sums)
     borders = find_borders(links, np.where(core, basin, NOISE), terrain.heights)
     leaders = peaks[join_basins(basins, borders, graph.n_neighbors, valley)]
@@ -53,10 +54,13 @@ def survey(squares: Floats, rows: Indices | int, dimensions: int) -> Terrain:
 
     The mean of the squares is steadier than the last alone, and changes smoothly on a lattice.
     """
+    k = squares.shape[1]
     with np.errstate(all="ignore"):  # squares may have overflowed or vanished
         area = squares.sum(axis=1)
-        spreads = np.fmin(area / squares[:, -1] / squares.shape[1], 1) * FULL_SPREAD
-        return Terrain(rows / (area if dimensions > 1 else np.sqrt(area)), spreads.astype(np.int32))
+        spreads = np.fmin(area / squares[:, -1] / k, 1) * FULL_SPREAD
+        heights = rows / (area if dimensions > 1 else np.sqrt(area))
+    binned = (squares[:, min(1, k - 1)] * 0.999 <= squares[:, 0]) & (rows > 4 * (k + 1))
+    return Terrain(heights, spreads.astype(np.int32), binned)
 
 
 def climb(links: Links, core: Mask, anchor: Labels, heights: Floats, points: Stored) -> Labels:
@@ -69,12 +73,15 @@ def climb(links: Links, core: Mask, anchor: Labels, heights: Floats, points: Sto
     return uphill
 
 
-def add_up_basins(basin: Labels, count: int, copies: Indices, spreads: Labels) -> list[Indices]:
-    """Return the points, the rows and the sum of spreads of each of `count` basins."""
+def add_up_basins(
+    basin: Labels, count: int, copies: Indices, terrain: Terrain, links: Links
+) -> list[Indices]:
+    """Return the sums that `Basins` holds, from `points` on, for each of `count` basins."""
+    link_sums = (density(links._replace(min_shared=0), kind) for kind in ("count", "sum"))
     slots = basin.astype(np.int64) - NOISE
     return [
         np.bincount(slots, weights, count + 1)[1:].astype(np.int64)
-        for weights in (None, copies, spreads)
+        for weights in (None, copies, terrain.spreads, terrain.binned, *link_sums)
     ]
 
 

@@ -25,8 +25,9 @@ FULL_SPREAD = 1 << 16
 
 # A log density from k neighbours strays by about 1/√k, and a peak and a saddle are both extremes.
 _DEVIATIONS = 4.5
-# Links across a border in even density share about this part of their lists.
-_USUAL_OVERLAP = 0.55
+# Links across a border in even density share about this part of their lists. On a curve or
+# a lattice they share more, which says little further.
+_USUAL_OVERLAP, _MOST_OVERLAP = 0.55, 0.7
 # In more dimensions, tiny changes of distance would pass for deep valleys.
 _MOST_DIMENSIONS = 5.0
 # Of n points, chance sets off a share of the order of 1/√n (the excess mass).
@@ -41,6 +42,9 @@ class Basins(NamedTuple):
     points: Indices
     rows: Indices
     spreads: Indices  # summed over the points
+    binned: Indices  # how many of the points are
+    links: Indices  # from its points to their mutual neighbours
+    shared: Indices  # summed over the links
 
 
 class Borders(NamedTuple):
@@ -61,6 +65,9 @@ class _Groups(NamedTuple):
     points: Floats
     excess: Floats  # its rows, in units of the least excess
     spreads: Floats
+    binned: Floats
+    links: Floats
+    overlaps: Floats  # summed over the links
 
 
 class _Rule(NamedTuple):
@@ -90,18 +97,26 @@ def join_basins(basins: Basins, borders: Borders, k: int, valley: float) -> Indi
     higher = np.where(swapped, borders.second, borders.first)
     lower = np.where(swapped, borders.first, borders.second)
     order = np.lexsort((rank[higher] << 32 | rank[lower], -borders.heights))
-    overlaps = (borders.shared / borders.links + 2) / (k + 1)  # a list, with its own point
+    overlaps = _summed_overlaps(borders, k) / borders.links
     groups = _Groups(
         np.arange(len(rank)),
         _logarithm(basins.heights),
         basins.points.astype(np.float64),
         basins.rows / basins.rows.sum() * math.sqrt(basins.points.sum()) / _LEAST_EXCESS,
         basins.spreads / FULL_SPREAD,
+        basins.binned.astype(np.float64),
+        basins.links.astype(np.float64),
+        _summed_overlaps(basins, k),
     )
     rule = _Rule(k, -math.log(valley), min(basins.peaks.shape[1], 2))
     saddles = _logarithm(borders.heights[order])
     _join(groups, higher[order], lower[order], saddles, overlaps[order], rule)
     return groups.parents
+
+
+def _summed_overlaps(sums: Basins | Borders, k: int) -> Floats:
+    """An overlap is the share of two lists that is the same, counting each point in its own."""
+    return np.asarray((sums.shared + 2 * sums.links) / (k + 1))
 
 
 def _by_height(basins: Basins) -> Indices:
@@ -129,6 +144,9 @@ def _join(
             groups.points[high] += groups.points[low]
             groups.excess[high] += groups.excess[low]
             groups.spreads[high] += groups.spreads[low]
+            groups.binned[high] += groups.binned[low]
+            groups.links[high] += groups.links[low]
+            groups.overlaps[high] += groups.overlaps[low]
             share = groups.points[low] / groups.points[high]
             groups.levels[high] += share * (groups.levels[low] - groups.levels[high])
     for basin in range(len(groups.parents)):
@@ -139,18 +157,24 @@ def _join(
 def _apart(
     groups: _Groups, high: int, low: int, saddle: float, overlap: float, rule: _Rule
 ) -> bool:
-    spread = (groups.spreads[high] + groups.spreads[low]) / (
-        groups.points[high] + groups.points[low]
-    )
-    dimensions = _dimensions(spread, rule.k)
-    # A gap or a neck narrower than a list barely dents the density, but few neighbours span it.
+    dimensions = _dimensions(_pooled(groups.spreads, groups.points, high, low), rule.k)
     depth = (groups.levels[low] - saddle) * dimensions / rule.height_dimensions
-    depth += 2 * math.log(_USUAL_OVERLAP / overlap)
+    # A gap or a neck narrower than a list barely dents the density, but few neighbours span it.
+    # With many columns all lists overlap little, and so a border is measured against the inside.
+    usual = min(_USUAL_OVERLAP, 1.1 * _pooled(groups.overlaps, groups.links, high, low))
+    depth += 2 * math.log(usual / min(overlap, _MOST_OVERLAP))
     # No path leads around a chance gap in a curve, and each stretch of k points may hold one.
     stretches = max(min(groups.points[high], groups.points[low]) / rule.k, 1.0)
     deviations = _DEVIATIONS + max(2 - dimensions, 0.0) * math.log(stretches) / 2
+    # On a lattice only the counts are random, and four times the rows have half the noise.
+    deviations *= 1 - _pooled(groups.binned, groups.points, high, low) / 2
     excess = min(groups.excess[high], groups.excess[low]) * (1 - math.exp(-depth))
     return bool(depth > max(rule.least_depth, deviations / math.sqrt(rule.k)) and excess > 1)
+
+
+@inline
+def _pooled(sums: Floats, counts: Floats, first: int, second: int) -> float:
+    return float((sums[first] + sums[second]) / (counts[first] + counts[second]))
 
 
 @inline
