@@ -72,7 +72,9 @@ def most_lasting(labelings: Sequence[Labels]) -> int:
     little less stable. A few stray points, with less entropy than 7 in 100, say nothing.
     """
     entropies = np.array([_entropy(labels) for labels in labelings])
-    return int(np.argmax(stabilities(labelings) * entropies.clip(0.25) ** 0.35))
+    lasting = stabilities(labelings)
+    lasting[0] **= 2  # chance gaps are commonest here, and no finer rung is there to show them up
+    return int(np.argmax(lasting * entropies.clip(0.25) ** 0.35))
 
 
 def stabilities(labelings: Sequence[Labels]) -> Floats:
