@@ -7,12 +7,11 @@ of k on one graph, and takes the rung whose clusters last to the rungs beside it
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
-from covey.core.arrays import Floats, Labels
-from covey.core.labels import NOISE
+from covey.core.arrays import Labels
+from covey.core.stability import cluster_sizes, stabilities
 from covey.snn.guard_strays import FEW_DIMENSIONS
 from covey.snn.params import Chosen, SNNParams
 
@@ -69,7 +68,7 @@ def most_lasting(labelings: Sequence[Labels]) -> int:
     """Return the place of the best labels on the ladder.
 
     One cluster of everything lasts for ever, so labels that say more (by their entropy) may be a
-    little less stable. A few stray points, with less entropy than 7 in 100, say nothing.
+    little less stable. Setting off under 7 points in 100 (entropy 0.25) earns no such credit.
     """
     entropies = np.array([_entropy(labels) for labels in labelings])
     lasting = stabilities(labelings)
@@ -77,37 +76,10 @@ def most_lasting(labelings: Sequence[Labels]) -> int:
     return int(np.argmax(lasting * entropies.clip(0.25) ** 0.35))
 
 
-def stabilities(labelings: Sequence[Labels]) -> Floats:
-    """Return, from 0 to 1, how well the clusters of each rung recur on the rungs beside it."""
-    totals, counts = np.zeros((2, len(labelings)))
-    for place, (finer, coarser) in enumerate(pairwise(labelings)):
-        totals[place : place + 2] += _recurrences(finer, coarser)
-        counts[place : place + 2] += 1
-    return np.asarray(totals / counts.clip(1))
-
-
-def _recurrences(first: Labels, second: Labels) -> list[float]:
-    """Return for each the mean, over points, of their cluster's best squared Jaccard overlap."""
-    both = (first != NOISE) & (second != NOISE)
-    pairs, common = np.unique(first[both].astype(np.int64) << 32 | second[both], return_counts=True)
-    sides = (_sizes(first), pairs >> 32), (_sizes(second), pairs & 0xFFFFFFFF)
-    overlaps = common / (sum(sizes[clusters] for sizes, clusters in sides) - common)
-    means = []
-    for sizes, clusters in sides:
-        best = np.zeros(len(sizes))
-        np.maximum.at(best, clusters, overlaps)
-        means.append(float((sizes * best * best).sum() / len(first)))
-    return means
-
-
 def _entropy(labels: Labels) -> float:
-    sizes = _sizes(labels)
+    sizes = cluster_sizes(labels)
     shares = sizes / sizes.sum()
     return float(-(shares * np.log(shares)).sum())
-
-
-def _sizes(labels: Labels) -> Floats:
-    return np.bincount(labels - NOISE)[1:].astype(np.float64)
 
 
 def _fewest_neighbors(params: SNNParams) -> int:
