@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.cfplus.erc import Links
-from covey.core.arrays import Floats, Indices
+from covey.core.arrays import Floats, Indices, Mask
 from covey.core.kernel import kernel
 from covey.core.peaks import Saddles, highest_saddles
 from covey.core.unionfind import components
@@ -23,13 +23,18 @@ class Terrain(NamedTuple):
 def survey(counts: Floats, links: Iterable[Links], threshold: float) -> Terrain:
     """Map the density over microclusters that hold `counts` rows. Reads the links three times."""
     density = densities(counts, links, threshold)
-    uphill = steepest_neighbors(density, links)
-    is_peak = uphill == np.arange(len(counts))
-    roots = components(len(counts), np.arange(len(counts)), uphill)
-    numbers = np.empty(len(counts), np.int64)
-    numbers[roots[is_peak]] = np.arange(np.count_nonzero(is_peak))
-    basins = numbers[roots]
+    basins, is_peak = basins_of(steepest_neighbors(density, links))
     return Terrain(basins, density[is_peak], saddles_between(basins, density, links))
+
+
+def basins_of(uphill: Indices) -> tuple[Indices, Mask]:
+    """Return the number of the peak that each microcluster climbs to, and which are peaks."""
+    positions = np.arange(len(uphill))
+    is_peak = uphill == positions
+    roots = components(len(uphill), positions, uphill)
+    numbers = np.empty(len(uphill), np.int64)
+    numbers[roots[is_peak]] = np.arange(np.count_nonzero(is_peak))
+    return numbers[roots], is_peak
 
 
 def densities(counts: Floats, links: Iterable[Links], threshold: float) -> Floats:
