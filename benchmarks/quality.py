@@ -25,14 +25,14 @@ PICTURED = (
 
 
 def hdbscan(rows, size):
-    # scikit-learn's takes minutes on the 100,000-row sets, and is the quicker with many columns.
+    # scikit-learn's takes minutes on the 100,000-row sets. It counts a row among its own samples.
     if len(rows) > 20_000:
         from fast_hdbscan import HDBSCAN
 
-        return HDBSCAN(min_cluster_size=size, min_samples=size - 1).fit_predict(rows)
+        return HDBSCAN(min_cluster_size=size, min_samples=4).fit_predict(rows)
     from sklearn.cluster import HDBSCAN
 
-    return HDBSCAN(min_cluster_size=size, copy=True).fit_predict(rows)
+    return HDBSCAN(min_cluster_size=size, min_samples=5, copy=True).fit_predict(rows)
 
 
 def birch(rows, count):

@@ -51,7 +51,9 @@ def _scales(fit: Fitter, params: CFPlusParams, probes: Rows, total: float) -> li
 
     model, sizes = fit(params)
     chosen, (count, dimensions) = trial(model, sizes), model.entries.means.shape
-    most = min(max(_AFFORDABLE_VALUES // dimensions, 4 * count), params.microcluster_limit(dimensions))
+    most = min(
+        max(_AFFORDABLE_VALUES // dimensions, 4 * count), params.microcluster_limit(dimensions)
+    )
 
     def trials(factors: Iterable[float]) -> list[Trial]:
         found = []

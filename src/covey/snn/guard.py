@@ -9,16 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, Mask
+from covey.core.arrays import Floats, Indices, Labels, Mask, for_kernel
 from covey.core.kernel import inline, kernel
 from covey.core.labels import NOISE, relabel
 from covey.core.threads import parallel_map, spans
 from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.lists import squares_to
 from covey.neighbors.pool import precedes
+from covey.neighbors.shared import NOT_MUTUAL, Shared
 from covey.neighbors.tree import Stored
 from covey.snn.guard_peaks import FULL_SPREAD, Basins, Borders, combine_borders, join_basins
-from covey.snn.steps import Links, density
+from covey.snn.steps import Links
 
 _BLOCK_LINKS = 1 << 17
 _RECENT = 1 << 12  # how many borders a block remembers; a power of two
@@ -77,12 +78,9 @@ def add_up_basins(
     basin: Labels, count: int, copies: Indices, terrain: Terrain, links: Links
 ) -> list[Indices]:
     """Return the sums that `Basins` holds, from `points` on, for each of `count` basins."""
-    link_sums = (density(links._replace(min_shared=0), kind) for kind in ("count", "sum"))
-    slots = basin.astype(np.int64) - NOISE
-    return [
-        np.bincount(slots, weights, count + 1)[1:].astype(np.int64)
-        for weights in (None, copies, terrain.spreads, terrain.binned, *link_sums)
-    ]
+    sums = np.zeros((count, 6), np.int64)
+    _add_up(for_kernel(basin, np.int32), copies, terrain, links.shared, sums)
+    return list(sums.T)
 
 
 def find_borders(links: Links, core_basin: Labels, heights: Floats) -> Borders:
@@ -153,6 +151,25 @@ def _descend(uphill: Labels, basin: Labels) -> None:
             while basin[point] == NOISE:
                 basin[point] = basin[known]
                 point = uphill[point]
+
+
+@kernel
+def _add_up(
+    basin: Labels, copies: Indices, terrain: Terrain, shared: Shared, sums: Indices
+) -> None:
+    for point in range(len(basin)):
+        if basin[point] != NOISE:
+            n_links = n_shared = 0
+            for place in range(shared.shape[1]):
+                n_links += shared[point, place] != NOT_MUTUAL
+                n_shared += max(shared[point, place], 0)
+            total = sums[np.uint32(basin[point])]
+            total[0] += 1
+            total[1] += copies[point]
+            total[2] += terrain.spreads[point]
+            total[3] += terrain.binned[point]
+            total[4] += n_links
+            total[5] += n_shared
 
 
 @kernel
