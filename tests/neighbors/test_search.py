@@ -1,9 +1,14 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from covey.core.threads import use_threads
+from covey.neighbors.packets import search_in_packets
+from covey.neighbors.pool import NOBODY, new_found
 from covey.neighbors.search import nearest, search, search_own
+from covey.neighbors.single import search_singly
 from covey.neighbors.tree import FEW_COLUMNS, build_tree
 from tests.awkward import KINDS, awkward
 from tests.naive import neighbors as naive
@@ -53,7 +58,7 @@ def test_copies_and_underflow_still_leave_out_the_point_itself(columns):
     assert_own_neighbors(awkward("blobs", 200, columns) * 1e-162, 8)
 
 
-@pytest.mark.parametrize(("columns", "rows"), [(2, 70_000), (16, 40_000)])
+@pytest.mark.parametrize(("columns", "rows"), [(2, 70_000), (12, 8_000), (24, 8_000)])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_a_sample_of_a_large_search(columns, rows, threads):
     with use_threads(threads):
@@ -68,3 +73,23 @@ def test_a_sample_of_a_large_search(columns, rows, threads):
 def test_no_queries():
     tree = build_tree(awkward("blobs", 50, 2))
     assert search(tree, np.empty((0, 2)), 3).indices.shape == (0, 3)
+
+
+@pytest.mark.parametrize("kind", ["uniform", "wild", "lattice", "far and tight"])
+@pytest.mark.parametrize("k", [1, 20])
+def test_every_path_gives_the_same_result(kind, k):
+    tree = build_tree(np.unique(awkward(kind, 700, 11), axis=0))
+    queries = awkward(kind, 230, 11, seed=1)
+    indices, squares = naive.nearest(tree.points, queries, k)
+    for path in search_singly, partial(search_in_packets, 32), partial(search_in_packets, 192):
+        found = new_found(len(queries), k, with_squares=True)
+        path(tree, k, queries, np.full(len(queries), NOBODY, np.int32), found)
+        assert_array_equal(found.indices, indices)
+        assert_array_equal(found.squares, squares)
+
+
+def test_a_far_outlier_ties_with_every_point_yet_reaches_few_leaves():
+    tree, query = build_tree(awkward("uniform", 100_000, 2)), np.full((1, 2), 1e30)
+    found = new_found(1, 5)
+    assert search_singly(tree, 5, query, np.full(1, NOBODY, np.int32), found) < 300
+    assert_array_equal(found.indices, naive.nearest(tree.points, query, 5)[0])

@@ -1,0 +1,210 @@
+"""SNN's whole fit beside other libraries' exact neighbour search alone, and how it scales.
+
+python -m benchmarks.snn [--quick] [blobs] [files] [r] [scale] [awkward]
+"""
+
+import argparse
+import multiprocessing
+import resource
+import shutil
+import subprocess
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import covey
+from benchmarks.families import SHARED
+from covey.core.metrics import embed
+from covey.core.threads import thread_count
+
+K, MIN_SHARED, MIN_DENSITY = 30, 13, 18
+
+
+def seconds(run, repeats=1):
+    """Return the best time of up to `repeats` runs; a run of over 3 s is not repeated."""
+    best = np.inf
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        best = min(best, time.perf_counter() - start)
+        if best > 3:
+            break
+    return best
+
+
+def fit_seconds(rows, metric="euclidean"):
+    model = covey.SNN(K, MIN_SHARED, MIN_DENSITY, metric=metric)
+    model.fit(rows[:5000])
+    return seconds(lambda: model.fit(rows), 3)
+
+
+def blobs(n_rows, columns, n_blobs=100):
+    """Return unit Gaussians at random places, in a box that leaves most of them apart."""
+    random = np.random.default_rng(0)
+    centers = random.uniform(-1, 1, (n_blobs, columns)) * (100 if columns <= 3 else 10)
+    return centers[random.integers(n_blobs, size=n_rows)] + random.normal(size=(n_rows, columns))
+
+
+def peers(points):
+    """Return exact searches, each of which builds its index and finds the queries' neighbours."""
+    import faiss
+    import quitefastmst
+    from pykdtree.kdtree import KDTree
+    from scipy.spatial import cKDTree
+    from sklearn.neighbors import NearestNeighbors
+
+    singles = points.astype(np.float32)
+
+    def scikit_learn(algorithm, data, queries):
+        search = NearestNeighbors(n_neighbors=K + 1, algorithm=algorithm, n_jobs=-1)
+        return search.fit(data).kneighbors(queries.astype(data.dtype, copy=False))
+
+    def quitefast(queries):
+        return quitefastmst.knn_euclid(points, K, None if queries is points else queries)
+
+    searches = {
+        "SciPy": lambda queries: cKDTree(points, balanced_tree=False).query(
+            queries, K + 1, workers=-1
+        ),
+        "scikit-learn brute": partial(scikit_learn, "brute", points),
+        "scikit-learn tree": partial(scikit_learn, "kd_tree", points),
+        "FAISS flat": lambda queries: faiss.knn(queries.astype(np.float32), singles, K + 1),
+        "quitefastmst": quitefast,
+    }
+    if points.shape[1] < 128:
+        searches["pykdtree"] = lambda queries: KDTree(points).query(queries, K + 1)
+    return searches
+
+
+def fastest_peer(points):
+    """Time in full each peer that a trial on a few queries does not put far behind."""
+    searches, few = peers(points), min(len(points) // 20, 500)
+
+    def foreseen(search):
+        setup = seconds(lambda: search(points[:1]))
+        return setup + max(seconds(lambda: search(points[:few])) - setup, 0) * len(points) / few
+
+    estimates = {name: foreseen(search) for name, search in searches.items()}
+    times = {}
+    for name in sorted(estimates, key=estimates.get):
+        is_tree = not name.endswith(("brute", "flat"))  # a tree's trial is mostly its build
+        doubt = 20 if is_tree and points.shape[1] <= 10 else 3
+        if estimates[name] < doubt * min(times.values(), default=np.inf):
+            times[name] = seconds(partial(searches[name], points), 2)
+    return min(times.items(), key=lambda item: item[1])
+
+
+def race(inputs):
+    print("| input | whole fit, s | fastest search alone, s | ratio |\n|---|---|---|---|")
+    for name, rows, metric in inputs:
+        ours = fit_seconds(rows, metric)
+        peer, theirs = fastest_peer(embed(rows, metric))
+        print(f"| {name} | {ours:.3f} | {theirs:.2f} ({peer}) | {theirs / ours:.1f} |", flush=True)
+
+
+def race_on_blobs(share):
+    shapes = [(10**6, 2, 100), (10**6, 3, 100), (200_000, 10, 100), (50_000, 64, 100)]
+    shapes += [(50_000, 64, 1), (20_000, 768, 100), (20_000, 768, 1)]
+
+    def draw(n_rows, columns, n_blobs):
+        rows = blobs(int(n_rows * share), columns, n_blobs)
+        kind = f"{n_blobs} blobs" if n_blobs > 1 else "unclustered"
+        return f"{len(rows):,} x {columns}, {kind}", rows, "euclidean"
+
+    race(draw(*shape) for shape in shapes)
+
+
+def race_on_files(share):
+    def read(path):
+        frame = pd.read_parquet(path).drop(columns="label", errors="ignore")
+        metric = "geo" if path.parent.name == "geo" else "euclidean"
+        if metric == "geo":
+            frame = frame[["lat", "lon"]]
+        rows = np.ascontiguousarray(frame.to_numpy(float)[: max(int(len(frame) * share), 500)])
+        return f"{path.stem}, {len(rows):,} x {rows.shape[1]}", rows, metric
+
+    folders = "geo", "clouds", "tables"
+    race(read(path) for name in folders for path in sorted((SHARED / name).glob("*.parquet")))
+
+
+def race_with_r(share):
+    rows = blobs(int(200_000 * share), 2)
+    script = (
+        "library(dbscan); x <- as.matrix(read.csv(commandArgs(TRUE)[1], header = FALSE)); "
+        f"cat(system.time(sNNclust(x, {K}, {MIN_SHARED + 1}, {MIN_DENSITY + 1}))[['elapsed']])"
+    )
+    if not shutil.which("Rscript"):
+        print("Skipped: needs R with its dbscan package.")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "rows.csv"
+        np.savetxt(path, rows, delimiter=",")
+        theirs = float(subprocess.check_output(["Rscript", "-e", script, path]))
+    ours = fit_seconds(rows)
+    print(f"{len(rows):,} x 2: {ours:.3f} s, R's sNNclust {theirs:.1f} s, {theirs / ours:.0f}x")
+
+
+def time_and_peak(n_rows):
+    elapsed = fit_seconds(blobs(n_rows, 2))
+    return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def scale(share):
+    print("| rows x 2 | whole fit, s | peak memory of the process, GB |\n|---|---|---|")
+    for n_rows in int(10**6 * share), int(10**7 * share):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+            elapsed, peak = fresh.submit(time_and_peak, n_rows).result()
+        print(f"| {n_rows:,} | {elapsed:.2f} | {peak:.2f} |", flush=True)
+
+
+def awkward_inputs(n_rows):
+    random, rows = np.random.default_rng(1), blobs(n_rows, 2)
+    along, rare = random.random((n_rows, 1)), random.random((n_rows, 1)) < 0.01
+    return {
+        "sorted": rows[np.argsort(rows[:, 0])],
+        "90% in one pile": rows * (along < 0.1),
+        "rounded": rows.round(1),
+        "a line": along * [1, 3],
+        "three parallel lines": np.hstack([along, random.integers(3, size=(n_rows, 1))]),
+        "20 rows near 1e30": np.vstack([rows, rows[:20] * 1e30]),
+        "1% outliers up to 1e140": rows * 10 ** (rare * along * 140),
+    }
+
+
+def awkward(share):
+    sizes = int(100_000 * share), int(10**6 * share)
+    small, large = map(awkward_inputs, sizes)
+    print(f"| input | {sizes[0]:,} rows, s | {sizes[1]:,} rows, s |\n|---|---|---|")
+    for name in small:
+        print(f"| {name} | {fit_seconds(small[name]):.3f} | {fit_seconds(large[name]):.3f} |")
+
+
+PARTS = {
+    "blobs": race_on_blobs,
+    "files": race_on_files,
+    "r": race_with_r,
+    "scale": scale,
+    "awkward": awkward,
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--quick", action="store_true", help="use 2%% of the rows")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is called {unknown.pop()}")
+    print(f"SNN({K}, {MIN_SHARED}, {MIN_DENSITY}), warm, {thread_count()} threads")
+    for part in options.parts or PARTS:
+        print()
+        PARTS[part](0.02 if options.quick else 1)
+
+
+if __name__ == "__main__":
+    main()
