@@ -1,5 +1,6 @@
 """Names for the kinds of array that pass between modules."""
 
+import math
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,3 +23,11 @@ Mask = NDArray[np.bool_]
 def for_kernel(array: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Return the array in the one form that kernels are compiled for, copied only if it must be."""
     return np.require(np.asarray(array), dtype, ["C", "W", "A"])
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Return zeros that start on a cache line, so that no whole vector straddles two."""
+    size = math.prod(shape)
+    spare = np.zeros(size + 64, dtype)
+    start = -spare.__array_interface__["data"][0] % 64 // spare.itemsize
+    return spare[start : start + size].reshape(shape)

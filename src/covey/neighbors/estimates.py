@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Points
+from covey.core.arrays import Floats, Points, aligned_zeros
 from covey.core.kernel import inline
 from covey.core.lanes import (
     WIDTH,
@@ -57,20 +57,12 @@ def new_estimator(n_queries: int, columns: int, typical_distance: float) -> Esti
         scale=1 / typical_distance,
         error=(columns + 16) * 2.0**-23,
         middle=np.empty(columns),
-        queries=_aligned(n_queries // BLOCK, columns, BLOCK),
-        norms=_aligned(n_queries),
-        rows=_aligned(_ROWS, columns),
+        queries=aligned_zeros((n_queries // BLOCK, columns, BLOCK), np.float32),
+        norms=np.zeros(n_queries, np.float32),
+        rows=np.zeros((_ROWS, columns), np.float32),
         once=np.insert(np.ones(columns, np.float32), columns - columns % WIDTH, again),
-        estimates=_aligned(n_queries // BLOCK, LEAF, BLOCK),
+        estimates=aligned_zeros((n_queries // BLOCK, LEAF, BLOCK), np.float32),
     )
-
-
-def _aligned(*shape: int) -> Singles:
-    """Return zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape))
-    spare = np.zeros(size + 16, np.float32)
-    start = -spare.ctypes.data % 64 // 4
-    return spare[start : start + size].reshape(shape)
 
 
 @inline

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Labels
+from covey.core.arrays import Labels, aligned_zeros
 from covey.core.errors import CoveyError
 from covey.core.kernel import inline, kernel
 from covey.core.lanes import load, repeat, store
@@ -49,7 +49,7 @@ def count_shared(
     rows = _BLOCK * (k + 1) + 2
 
     def count(span: slice) -> None:
-        marks, sums = np.zeros((2, rows * _BLOCK), np.uint16)
+        marks, sums = aligned_zeros((2, rows * _BLOCK), np.uint16)
         table = _Table(np.zeros(n_points, np.uint32), np.empty(rows, np.int32), marks, sums)
         for part in spans(span.stop - span.start, 64 * _BLOCK):
             counts = np.empty((part.stop - part.start, k), np.int16)

@@ -5,12 +5,13 @@ splits make one node with FAN children, whose boxes are tested in one vector. Th
 are the nodes FAN * i + 1 to FAN * i + FAN, so the tree needs no pointers.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Indices, for_kernel
+from covey.core.arrays import Floats, Indices, aligned_zeros, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.kernel import inline, kernel
 from covey.core.lanes import WIDTH, bits_of
@@ -59,9 +60,9 @@ def tree_of_ordered(points: Stored, order: Indices) -> Tree:
     first_leaf = 1
     while (FAN - 1) * first_leaf + 1 < n_leaves:
         first_leaf = FAN * first_leaf + 1
-    boxes = np.empty(((first_leaf + n_leaves - 2) // FAN + 1, columns, 2, FAN))
+    boxes = aligned_zeros(((first_leaf + n_leaves - 2) // FAN + 1, columns, 2, FAN), np.float64)
     boxes[:, :, 0], boxes[:, :, 1] = np.inf, -np.inf  # a missing child is infinitely far
-    leaves = np.empty((n_leaves if columns <= FEW_COLUMNS else 0, columns, LEAF))
+    leaves = aligned_zeros((n_leaves if columns <= FEW_COLUMNS else 0, columns, LEAF), np.float64)
     tree = Tree(points, order, boxes, leaves, first_leaf)
     parallel_map(
         lambda span: _fill_leaves(tree, span.start, span.stop, np.empty((2, columns))),
@@ -89,12 +90,15 @@ def spatial_order(points: Stored, rows: Indices | None = None) -> Indices:
     while size < len(keys):
         size *= 2
     while size > _SUBTREE:
-        _halve_all(points, keys, size)
-        size //= 2
+        parallel_map(
+            partial(_quarter, points, size), [keys[span] for span in spans(len(keys), size)]
+        )
+        size //= 4
 
     def finish(span: slice) -> None:
         for shift in range((size // LEAF).bit_length() - 1):
-            _halve(points, keys[span], size >> shift)
+            _write_keys(points, keys[span], size >> shift, np.empty((2, points.shape[1])))
+            _halve(keys[span], size >> shift)
         keys[span] &= INDEX_BITS
 
     parallel_map(finish, spans(len(keys), size))
@@ -107,13 +111,15 @@ def check_size(points: NDArray[Any]) -> None:
         raise CoveyError(f"One machine searches at most {MOST_POINTS:,} points. Use an engine.")
 
 
-def _halve_all(points: Stored, keys: Indices, size: int) -> None:
-    parallel_map(lambda span: _halve(points, keys[span], size), spans(len(keys), size))
+def _quarter(points: Stored, size: int, cell: Indices) -> None:
+    """Split a large cell twice along one column, as reading its scattered points is slow."""
+    _write_keys(points, cell, size, np.empty((2, points.shape[1])))
+    _halve(cell, size)
+    _halve(cell, size // 2)
 
 
-def _halve(points: Stored, keys: Indices, size: int) -> None:
-    """Split each run of `size` keys in two along the column in which its points vary most."""
-    _write_keys(points, keys, size, np.empty((2, points.shape[1])))
+def _halve(keys: Indices, size: int) -> None:
+    """Move the smaller half of each run of `size` keys to its front."""
     whole = len(keys) - len(keys) % size
     keys[:whole].reshape(-1, size).partition(size // 2, axis=1)
     if len(keys) - whole > size // 2:
@@ -124,7 +130,8 @@ def _halve(points: Stored, keys: Indices, size: int) -> None:
 def _write_keys(points: Stored, keys: Indices, size: int, sums: Floats) -> None:
     """Put a sortable coordinate above each index, so that NumPy can partition plain integers.
 
-    It is measured from a typical value, which spends its 32 bits near the split.
+    Each run of `size` uses the column in which its points vary most. Coordinates are measured from
+    a typical one, so that their 32 bits are spent near the split.
     """
     for start in range(0, len(keys), size):
         cell = keys[start : start + size]

@@ -83,21 +83,24 @@ def _density(shared: Shared, weakest: int, add_up: bool, result: Indices) -> Non
 
 @inline
 def _join(links: Links, core: Mask, point: int, stop: int, parents: Labels) -> bool:
-    """Join a core point to its later partners before `stop`. Return whether it has more."""
+    """Join a core point to its later partners before `stop`. Return whether it may have more."""
     root, leaves, k = find(parents, point), False, links.shared.shape[1]
     for start in range(0, k, 62):
         wanted = 0  # most links join what is joined already: pick out the rest without branches
         for place in range(min(62, k - start)):
             other = np.uint32(links.neighbors[np.uint32(point), np.uint32(start + place)])
             strong = links.shared[np.uint32(point), np.uint32(start + place)] >= links.min_shared
-            useful = strong & core[other] & (other > point)
-            leaves |= useful & (other >= stop)
-            wanted |= (useful & (other < stop)) << place
+            leaves |= strong & (other >= stop)
+            wanted |= (
+                strong & (other > point) & (other < stop) & (parents[other] != root)
+            ) << place
         while wanted:
-            theirs = find(parents, links.neighbors[point, start + lowest_bit(wanted)])
-            parents[max(root, theirs)] = min(root, theirs)
-            root = min(root, theirs)
+            other = np.uint32(links.neighbors[point, start + lowest_bit(wanted)])
             wanted &= wanted - 1
+            if core[other]:
+                theirs = find(parents, np.int64(other))
+                parents[max(root, theirs)] = parents[other] = min(root, theirs)
+                root = min(root, theirs)
     return leaves
 
 
