@@ -101,6 +101,7 @@ class SNN(Clusterer):
             result = cluster(self._rows(X, reset=True), params, graph)
         self._adopt(result.model)
         self.labels_, self.table_ = result.labels, result.table
+        self.clusters_ = self._frame(result.table)
         self.core_sample_indices_ = np.flatnonzero(result.core)
         return self
 

@@ -41,6 +41,15 @@ def cluster(rows: Rows, params: SNNParams, graph: NeighborGraph | None = None) -
 
 def label_points(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
     """Return the label of each distinct point, and whether it is core."""
+    groups, core = _group(graph, chosen, params)
+    if adopts_strays(chosen, graph.tree.points.shape[1]):
+        adopt_strays(graph, groups)
+    if params.assign_all:
+        assign_noise(graph.tree.points, groups)
+    return number_groups(graph.tree.points, graph.copies, groups), core
+
+
+def _group(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
     links = Links(graph.neighbors, count_shared(graph.neighbors), chosen.min_shared)
     core = density(links, params.density) >= chosen.min_density
     anchor = anchors(links, core)
@@ -48,12 +57,7 @@ def label_points(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tup
         components = guarded_components(graph, links, core, anchor, chosen.valley)
     else:
         components = core_components(links, core)
-    groups = group_points(anchor, components, graph.copies, chosen.min_density)
-    if adopts_strays(chosen, graph.tree.points.shape[1]):
-        adopt_strays(graph, groups)
-    if params.assign_all:
-        assign_noise(graph.tree.points, groups)
-    return number_groups(graph.tree.points, graph.copies, groups), core
+    return group_points(anchor, components, graph.copies, chosen.min_density), core
 
 
 def choose(distinct: Distinct, params: SNNParams) -> tuple[NeighborGraph, Chosen]:
