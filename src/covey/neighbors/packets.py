@@ -169,7 +169,7 @@ def _admit(packet: _Packet, block: int, first_point: int, n_points: int, k: int)
         while pairs:
             bit = lowest_bit(pairs)
             pairs &= pairs - 1
-            row, lane = np.uint32(point + bit // BLOCK), np.uint32(bit % BLOCK)
+            row, lane = point + bit // BLOCK, bit % BLOCK
             query = np.uint32(block * BLOCK + lane)
             count = packet.counts[query]
             place = np.uint64(query * size + count)

@@ -71,8 +71,9 @@ def _fill(
             return
         parts = new_found(span.stop - span.start, k, len(found.squares) > 0)
         plan.run(some(span), skipped[span], parts)
-        for whole, part in zip(found, parts, strict=True):
-            whole[order[span][: len(part)]] = part
+        found.indices[order[span]], found.reach[order[span]] = parts.indices, parts.reach
+        if len(found.squares):
+            found.squares[order[span]] = parts.squares
 
     plan = make_plan(tree, k + int(skipped[0] != NOBODY), len(queries), some)
     parallel_map(search_some, spans(len(queries), plan.task_size), "neighbours")

@@ -25,9 +25,9 @@ class SNNParams:
         if self.n_neighbors != "auto":
             check_whole("n_neighbors", self.n_neighbors, 1)
         if self.min_shared != "auto":
-            check_whole("min_shared", self.min_shared, 0)
+            check_whole("min_shared", self.min_shared, 0, 2**31 - 1)
         if self.min_density != "auto":
-            check_whole("min_density", self.min_density, 0)
+            check_whole("min_density", self.min_density, 0, 2**63 - 1)
         if self.valley != "auto":
             check_number("valley", self.valley, 0, 1)
         check_choice("density", self.density, DENSITIES)

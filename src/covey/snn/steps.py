@@ -95,11 +95,11 @@ def _join(links: Links, core: Mask, point: int, stop: int, parents: Labels) -> b
                 strong & (other > point) & (other < stop) & (parents[other] != root)
             ) << place
         while wanted:
-            other = np.uint32(links.neighbors[point, start + lowest_bit(wanted)])
+            partner = links.neighbors[point, start + lowest_bit(wanted)]
             wanted &= wanted - 1
-            if core[other]:
-                theirs = find(parents, np.int64(other))
-                parents[max(root, theirs)] = parents[other] = min(root, theirs)
+            if core[partner]:
+                theirs = find(parents, partner)
+                parents[max(root, theirs)] = parents[partner] = min(root, theirs)
                 root = min(root, theirs)
     return leaves
 
