@@ -26,7 +26,7 @@ def components(centers, radii, threshold):
 
 def density(centers, radii, weights, threshold):
     shares = np.exp(-(distances(centers, centers) ** 2) / (2 * threshold**2))
-    return weights + (shares * links(centers, radii, threshold)) @ weights
+    return 0.7 * weights + (shares * links(centers, radii, threshold)) @ weights
 
 
 def guarded(centers, radii, weights, threshold, valley):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from covey.cfplus.entries import Entries
-from covey.cfplus.grid import MAX_DIMENSIONS, add_up_cells, curve_order, make_grid
+from covey.cfplus.grid import MAX_DIMENSIONS, add_up_cells, insertion_order, make_grid
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import Tree, build_tree
-from covey.core.arrays import Floats, Indices, Points
+from covey.core.arrays import Floats, Points
 from covey.core.metrics import to_chord
 
 
@@ -42,9 +42,9 @@ class Condenser:
     def tree(self, gathered: Entries) -> Tree:
         """Return the CF+ tree of gathered entries, inserted in an order of their own."""
         if self.has_grid:
-            order = curve_order(gathered.means, make_grid(self.threshold, self.anchor), self.anchor)
+            order = insertion_order(gathered, make_grid(self.threshold, self.anchor), self.anchor)
         else:
-            order = _line_order(gathered.means)
+            order = np.argsort(places_on_a_line(gathered.means))
         return build_tree(gathered.take(order), self.threshold, self.params)
 
 
@@ -63,7 +63,9 @@ def anchor_of(points: Points) -> Floats:
     return np.array([values[(len(values) - 1) // 2] for values in columns])
 
 
-def _line_order(points: Points) -> Indices:
+def places_on_a_line(points: Points) -> Floats:
+    """Project the points on a line, to put them in an order that does not depend on the rows'."""
     # No whole-number combination of these is zero, so distinct rounded rows do not tie.
     direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
-    return np.argsort(np.einsum("ij,j->i", points, direction))
+    places: Floats = np.einsum("ij,j->i", points, direction)
+    return places

@@ -57,11 +57,18 @@ def add_up_cells(entries: Entries, grid: Grid) -> Entries:
     return Entries(means.copy(), cells[:, _WEIGHT].copy(), cells[:, _SPREAD].copy())
 
 
-def curve_order(means: Points, grid: Grid, anchor: Floats) -> Indices:
-    """Return the order of cells along a Z-shaped curve, which keeps near cells together."""
-    codes = np.empty(len(means), np.int64)
-    _interleave(means, anchor[None].copy(), grid, codes)
-    return np.argsort(codes)
+def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
+    """Order blocks of cells along a Z-shaped curve, and the cells in a block from the heaviest.
+
+    The curve keeps the tree's nodes compact. Heavy cells go first so that microclusters form
+    around dense places, rather than across the gaps between them.
+    """
+    codes = np.empty(cells.size, np.int64)
+    _encode(cells.means, anchor[None].copy(), grid, codes)
+    # Sixteenths of an octave, cut where no ratio of small counts falls.
+    octaves = np.log2(cells.weights / cells.weights.min(initial=np.inf))
+    lightness = 511 - np.minimum(16 * octaves + 0.3, 511).astype(np.int64)
+    return np.argsort(codes >> 15 << 24 | lightness << 15 | codes & 0x7FFF)
 
 
 @inline
@@ -137,7 +144,7 @@ def _add_up(means: Points, weights: Floats, spreads: Floats, grid: Grid, table: 
 
 
 @kernel
-def _interleave(means: Points, anchor: Points, grid: Grid, codes: Indices) -> None:
+def _encode(means: Points, anchor: Points, grid: Grid, codes: Indices) -> None:
     origin = cell_key(grid, triple(anchor, 0))
     for row in range(len(means)):
         key = cell_key(grid, triple(means, row))
@@ -150,8 +157,8 @@ def _interleave(means: Points, anchor: Points, grid: Grid, codes: Indices) -> No
 
 @inline
 def _every_third_bit(value: int) -> int:
-    """Spread out the low 21 bits. The curve wraps beyond them, which costs only locality."""
-    value &= 0x1FFFFF
+    """Spread out the low 18 bits. The curve wraps beyond them, which costs only locality."""
+    value = (value + 16) & 0x3FFFF  # the anchor lies in the middle of a block
     value = (value | value << 32) & 0x1F00000000FFFF
     value = (value | value << 16) & 0x1F0000FF0000FF
     value = (value | value << 8) & 0x100F00F00F00F00F

@@ -1,5 +1,6 @@
 """From a tree's microclusters to clusters."""
 
+from covey.cfplus.entries import Entries
 from covey.cfplus.erc import AllLinks, link_components
 from covey.cfplus.guard import Terrain, survey
 from covey.cfplus.params import CFPlusParams
@@ -9,21 +10,28 @@ from covey.core.peaks import merge_peaks
 
 
 def group_microclusters(tree: Tree, threshold: float, unit: float, params: CFPlusParams) -> Indices:
-    """Return each microcluster's group, as a number below the count of microclusters.
+    """Return a number for each microcluster's group, or -1 if it has none.
 
     `unit` is the weight of one row.
     """
     if not needs_terrain(params):
         return link_components(tree, threshold)
     terrain = survey(tree.microclusters.weights / unit, AllLinks(tree, threshold), threshold)
-    return group_terrain(terrain, params)
+    return group_terrain(terrain, tree.microclusters, threshold, unit, params)
 
 
 def needs_terrain(params: CFPlusParams) -> bool:
     """Return whether the groups depend on density, and not on the links alone."""
-    return params.valley > 0
+    return params.valley > 0 or params.n_clusters is not None
 
 
-def group_terrain(terrain: Terrain, params: CFPlusParams) -> Indices:
+def group_terrain(
+    terrain: Terrain, entries: Entries, threshold: float, unit: float, params: CFPlusParams
+) -> Indices:
     """Return each microcluster's group, given the basins and the saddles between them."""
+    if params.n_clusters is not None:
+        from covey.cfplus.count import merge_down  # slow to import, and seldom needed
+
+        least_weight = params.min_cluster_size * unit * (1 - 1e-9)
+        return merge_down(terrain, entries, threshold, params.n_clusters, least_weight)
     return merge_peaks(terrain.peaks, terrain.saddles, params.valley)[terrain.basins]

@@ -11,6 +11,10 @@ from covey.core.kernel import kernel
 from covey.core.peaks import Saddles, highest_saddles
 from covey.core.unionfind import components
 
+# A microcluster's own rows are not at its centre either. At full weight, one that happens to be
+# wide would pass for a peak.
+_OWN_SHARE = 0.7
+
 
 class Terrain(NamedTuple):
     """The basins of the density, and the saddles between them."""
@@ -38,8 +42,13 @@ def basins_of(uphill: Indices) -> tuple[Indices, Mask]:
 
 
 def densities(counts: Floats, links: Iterable[Links], threshold: float) -> Floats:
-    """Return each count plus the linked neighbours' counts, under a Gaussian of the threshold."""
-    density = counts.copy()
+    """Return the counts around each microcluster, under a Gaussian as wide as the threshold."""
+    return _OWN_SHARE * counts + neighbor_counts(counts, links, threshold)
+
+
+def neighbor_counts(counts: Floats, links: Iterable[Links], threshold: float) -> Floats:
+    """Return the part of each density that comes over these links."""
+    density = np.zeros(len(counts))
     for block in links:
         _add_neighbors(counts, *block, -0.5 / threshold**2, density)
     return density

@@ -50,7 +50,7 @@ class CFPlusModel:
         tree: Tree | None = None,
     ) -> "CFPlusModel":
         """Return the model whose clusters are the large enough groups, numbered by weight."""
-        labels = np.unique(groups, return_inverse=True)[1].astype(np.int32)
+        labels = groups.astype(np.int32)
         draft = cls(stream, threshold, entries, labels, tree)
         return draft.renumbered(draft.entry_totals())[0]
 

@@ -61,7 +61,7 @@ class Sample(NamedTuple):
 
 def sample_size(n_rows: int, dimensions: int) -> int:
     """Return the most rows to sample. More rows can hold more clusters, so it grows, slowly."""
-    least = 1 << 15 if dimensions <= MAX_DIMENSIONS else 1 << 13
+    least = 1 << 16 if dimensions <= MAX_DIMENSIONS else 1 << 13
     return int(least * math.sqrt(max(n_rows / (1 << 20), 1)))
 
 

@@ -1,0 +1,106 @@
+"""The clusters of a sample on a ladder of thresholds, from coarse to fine."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.cfplus.condense import Condenser, anchor_of, places_on_a_line
+from covey.cfplus.entries import Entries
+from covey.cfplus.erc import AllLinks
+from covey.cfplus.grid import MAX_DIMENSIONS
+from covey.cfplus.guard import survey
+from covey.cfplus.label import labeller, make_centers
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.summary import Tally
+from covey.core.arrays import Floats, Labels, Mask
+from covey.core.metrics import from_chord
+from covey.core.peaks import merge_peaks
+
+_LEAST_PROBES = 4096
+
+
+class Scale(NamedTuple):
+    """The clusters at one threshold."""
+
+    threshold: float  # in the user's units
+    microclusters: int
+    counts: Floats  # the rows of each cluster
+    significance: Floats  # how far its peak stands above its highest saddle, in counting noise
+    probed: Labels  # the cluster of each probe, or -1
+
+    @property
+    def shares(self) -> Floats:
+        return self.counts / float(self.counts.sum())
+
+    @property
+    def large(self) -> Mask:
+        """Which clusters are not noise. The user's `min_cluster_size` does not move the choice."""
+        return self.counts >= CFPlusParams.min_cluster_size
+
+    @property
+    def noise(self) -> float:
+        return float(self.shares[~self.large].sum())
+
+    @property
+    def effective_clusters(self) -> float:
+        """How many clusters of equal size would give as much information; specks hardly count."""
+        return round(float(np.exp(-self.shares @ np.log(self.shares))), 1)
+
+
+class Ladder:
+    """Works out scales for a sample. It sees copies as weights, and not the order of the rows."""
+
+    def __init__(self, sample: Entries, params: CFPlusParams) -> None:
+        places = places_on_a_line(sample.means)
+        order = np.argsort(places)
+        starts = np.flatnonzero(np.diff(places[order], prepend=np.nan))
+        unit = Tally.of(sample.size, sample.weights).unit
+        counts = np.add.reduceat(sample.weights[order], starts) / unit
+        self.distinct = Entries.of_points(
+            sample.means.take(order[starts], axis=0), counts.round(6) + 1e-9
+        )
+        self._stride = -(-self.distinct.size // max(_LEAST_PROBES, self.distinct.size // 12))
+        self.probes = self.distinct.take(np.arange(0, self.distinct.size, self._stride))
+        self._anchor, self._params = anchor_of(sample.means), params
+
+    def chords(self, per_octave: int) -> Iterator[float]:
+        """Yield falling thresholds, from one at which the bulk of the points are one cluster."""
+        points = self.probes.means
+        offsets = points - np.median(points, axis=0)
+        distances = np.sort(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))
+        middle, outer = distances[[len(points) // 2, int(0.99 * (len(points) - 1) + 0.5)]]
+        if middle == 0:
+            yield 1e-6 * max(float(np.abs(points).max()), 1e-100)
+            return
+        # In many dimensions, points lie farther from each other than from their middle.
+        top = min(outer, 1e12 * middle) * (0.35 if points.shape[1] <= MAX_DIMENSIONS else 1.2)
+        for step in range(int(np.ceil(per_octave * np.log2(top / middle))), -50 * per_octave, -1):
+            yield float(np.clip(middle * 2 ** (step / per_octave), 1e-70, 1e150))
+
+    def scale(self, chord: float) -> Scale:
+        params = self._params
+        condenser = Condenser(float(from_chord(chord, params.metric)), self._anchor, params)
+        threshold = condenser.threshold
+        tree = condenser.tree(condenser.gather(self.distinct))
+        weights = tree.microclusters.weights
+        basins, peaks, saddles = survey(weights, AllLinks(tree, threshold), threshold)
+        tops, cluster_of = np.unique(
+            merge_peaks(peaks, saddles, params.valley), return_inverse=True
+        )
+        first, second = cluster_of[saddles.first], cluster_of[saddles.second]
+        dips, apart = np.zeros(len(tops)), first != second
+        for side in (first, second):
+            np.maximum.at(dips, side[apart], saddles.heights[apart])
+
+        clusters = cluster_of[basins].astype(np.int32)
+        probed = np.empty(self.probes.size, np.int32)
+        centers = make_centers(tree, clusters, np.arange(len(clusters)), 2 * threshold)
+        labeller(tree.search, centers, threshold, len(probed))(self.probes.means, probed)
+        # Copies make a pile look like a sharp peak, so only distinct points count as witnesses.
+        witnesses = self._stride * np.bincount(probed + 1, minlength=len(tops) + 1)[1:]
+        significance = np.minimum(
+            (peaks[tops] - dips) / np.sqrt(peaks[tops] + dips), witnesses**0.5
+        )
+        counts = np.bincount(clusters, weights).astype(float)
+        return Scale(condenser.distance, len(weights), counts, significance, probed)
