@@ -38,21 +38,36 @@ def distinct_points(rows: Rows, metric: Metric = "euclidean") -> Distinct:
         raise CoveyError("There are no rows to find neighbours among.")
     check_size(rows)
     points, keys = _embed_and_hash(rows, metric)
-    keys.sort()
-    firsts = np.arange(len(rows), dtype=np.int32)
-    repeats = parallel_map(
-        lambda span: _match_copies(points, keys[span], firsts), _whole_runs(keys, 1 << 17)
-    )
+    firsts, repeats = _find_copies(points, keys)
     own = np.arange(len(rows), dtype=np.int32)
-    tree = build_tree(points, np.flatnonzero(firsts == own) if any(repeats) else None)
+    tree = build_tree(points, np.flatnonzero(firsts == own) if repeats else None)
     positions = np.empty(len(rows), np.int32)
     parallel_map(
         lambda span: positions.put(tree.order[span], own[span]), spans(len(tree.order), 1 << 17)
     )
-    if not any(repeats):
+    if not repeats:
         return Distinct(tree, np.ones(len(rows), np.int64), positions)
     point_of_row = take_rows(positions, firsts)
     return Distinct(tree, np.bincount(point_of_row), point_of_row)
+
+
+def first_copies(points: Points) -> Labels:
+    """Return, for each of one or more points, the first one that equals it."""
+    return _find_copies(*_embed_and_hash(points, "euclidean"))[0]
+
+
+def hashes_of(points: Points) -> Indices:
+    """Return a number below 2**32 for each point, which looks random but is the same for copies."""
+    return (_embed_and_hash(points, "euclidean")[1] >> 32) & INDEX_BITS
+
+
+def _find_copies(points: Stored, keys: Indices) -> tuple[Labels, int]:
+    keys.sort()
+    firsts = np.arange(len(keys), dtype=np.int32)
+    repeats = parallel_map(
+        lambda span: _match_copies(points, keys[span], firsts), _whole_runs(keys, 1 << 17)
+    )
+    return firsts, sum(repeats)
 
 
 def _embed_and_hash(rows: Rows, metric: Metric) -> tuple[Stored, Indices]:
