@@ -83,6 +83,12 @@ def test_float32_is_not_copied_whole_to_float64():
     assert peak_bytes(lambda: snn(n_jobs=1).fit(rows)) < 1.6 * rows.nbytes
 
 
+def test_cosine_keeps_one_copy_of_wide_rows():
+    rows = np.random.default_rng(0).random((12_000, 400)) * 0.01
+    rows[:, 0] = np.linspace(0, 9, len(rows))
+    assert peak_bytes(lambda: snn(metric="cosine", n_jobs=1).fit(rows)) < 1.6 * rows.nbytes
+
+
 def test_ties_on_a_grid():
     grid, random = np.indices((6, 6)).reshape(2, -1).T, np.random.default_rng(0)
     expected = covey.SNN(3, 0, 2).fit_predict(grid)

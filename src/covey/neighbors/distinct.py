@@ -3,22 +3,25 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from covey.core.arrays import Indices, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.kernel import inline, kernel
 from covey.core.lanes import bits_of
-from covey.core.metrics import dimensions, map_blocks
+from covey.core.metrics import BLOCK_VALUES, dimensions, embed, map_blocks
 from covey.core.params import Metric
 from covey.core.threads import parallel_map, spans
 from covey.neighbors.tree import (
+    FEW_COLUMNS,
     INDEX_BITS,
     Stored,
     Tree,
-    build_tree,
     check_size,
+    spatial_order,
     storage_type,
     take_rows,
+    tree_of_ordered,
 )
 
 _ODD = 0x2545_F491_4F6C_DD1D  # any large odd number mixes bits
@@ -40,11 +43,15 @@ def distinct_points(rows: Rows, metric: Metric = "euclidean") -> Distinct:
     points, keys = _embed_and_hash(rows, metric)
     firsts, repeats = _find_copies(points, keys)
     own = np.arange(len(rows), dtype=np.int32)
-    tree = build_tree(points, np.flatnonzero(firsts == own) if repeats else None)
+    order = spatial_order(points, np.flatnonzero(firsts == own) if repeats else None)
+    if points is not rows and points.shape[1] > FEW_COLUMNS and rows.flags.c_contiguous:
+        dtype = points.dtype
+        del points  # wide rows are embedded a second time, so as never to hold two copies
+        tree = tree_of_ordered(_embed_in_order(rows, order, metric, dtype), order)
+    else:
+        tree = tree_of_ordered(take_rows(points, order), order)
     positions = np.empty(len(rows), np.int32)
-    parallel_map(
-        lambda span: positions.put(tree.order[span], own[span]), spans(len(tree.order), 1 << 17)
-    )
+    parallel_map(lambda span: positions.put(order[span], own[span]), spans(len(order), 1 << 17))
     if not repeats:
         return Distinct(tree, np.ones(len(rows), np.int64), positions)
     point_of_row = take_rows(positions, firsts)
@@ -85,6 +92,15 @@ def _embed_and_hash(rows: Rows, metric: Metric) -> tuple[Stored, Indices]:
 
     list(map_blocks(take_in, rows, metric))
     return points, keys
+
+
+def _embed_in_order(rows: Rows, order: Indices, metric: Metric, dtype: DTypeLike) -> Stored:
+    points = np.empty((len(order), rows.shape[1]), dtype)
+    parallel_map(
+        lambda span: np.copyto(points[span], embed(rows[order[span]], metric)),
+        spans(len(order), BLOCK_VALUES // rows.shape[1] + 1),
+    )
+    return points
 
 
 def _whole_runs(keys: Indices, size: int) -> list[slice]:
