@@ -39,16 +39,11 @@ def guarded_components(
     """Like `core_components`, but each point gets a peak, and valleys separate them."""
     if not (graph.n_neighbors and core.any()):
         return anchor
-    points, terrain = graph.tree.points, survey_graph(graph)
+    points, terrain = graph.tree.points, _survey_graph(graph)
     uphill = climb(links, core, anchor, terrain.heights, points)
     peaks = np.flatnonzero(uphill == np.arange(len(uphill), dtype=np.int32))
-<<<<<<< HEAD
     basin = _basin_of_each(uphill, peaks)
     sums = add_up_basins(basin, len(peaks), graph.copies, terrain, links)
-=======
-    basin = basin_of_each(uphill, peaks)
-    sums = add_up_basins(basin, len(peaks), graph.copies, terrain.spreads)
->>>>>>> f2c5a52 (Open the seams that the distributed jobs share with the fits in memory)
     basins = Basins(points[peaks], terrain.heights[peaks], *sums)
     borders = find_borders(links, np.where(core, basin, NOISE), terrain.heights)
     leaders = peaks[join_basins(basins, borders, graph.n_neighbors, valley)]
@@ -105,7 +100,7 @@ def find_borders(links: Links, core_basin: Labels, heights: Floats) -> Borders:
     return combine_borders(parallel_map(find, _blocks(links.shared.shape)))
 
 
-def survey_graph(graph: NeighborGraph) -> Terrain:
+def _survey_graph(graph: NeighborGraph) -> Terrain:
     points, copies = graph.tree.points, graph.copies
     repeats = copies.max() > 1
 
@@ -118,7 +113,7 @@ def survey_graph(graph: NeighborGraph) -> Terrain:
     return Terrain(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def basin_of_each(uphill: Labels, peaks: Indices) -> Labels:
+def _basin_of_each(uphill: Labels, peaks: Indices) -> Labels:
     basin = np.full(len(uphill), NOISE, np.int32)
     basin[peaks] = np.arange(len(peaks))
     _descend(uphill, basin)
