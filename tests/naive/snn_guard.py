@@ -43,6 +43,7 @@ def guarded_groups(rows, k, min_shared, min_density, valley):
                 borders[basins[p], basins[q]].append((min(heights[p], heights[q]), shared))
 
     groups, claimed = basins.copy(), basins >= 0
+    weight = np.clip(400 * k / claimed.sum(), 1, 2)
 
     def level(members):
         return np.log(heights[basins[members]]).mean()
@@ -55,9 +56,9 @@ def guarded_groups(rows, k, min_shared, min_density, valley):
         inside = [s + 2 for p in np.flatnonzero(one | other) for s in similar[p].values()]
         usual = min(0.55, 1.1 * np.mean(inside) / (k + 1))
         dip = min(level(one), level(other)) - log(max(borders[pair])[0])
-        depth = dip * dimensions / power + 2 * log(usual / min(overlap, 0.7))
+        depth = dip * dimensions / power + weight * log(usual / min(overlap, 0.7))
         stretches = max(min(one.sum(), other.sum()) / k, 1)
-        chance = (4.5 + max(2 - dimensions, 0) * log(stretches) / 2) / sqrt(k)
+        chance = (5.1 - 0.3 * weight + max(2 - dimensions, 0) * log(stretches) / 2) / sqrt(k)
         chance *= 1 - binned[one | other].mean() / 2
         share = min(copies[one].sum(), copies[other].sum()) / copies[claimed].sum()
         large = share * (1 - exp(-depth)) > 0.5 / sqrt(claimed.sum())
@@ -71,7 +72,8 @@ def guarded_groups(rows, k, min_shared, min_density, valley):
 
 
 def _with_strays(groups, copies, lists, squares):
-    settled = [name >= 0 and 2 * copies[groups == name].sum() > lists.shape[1] for name in groups]
+    speck = lists.shape[1] / 2
+    settled = [name >= 0 and copies[groups == name].sum() > speck for name in groups]
     result = groups.copy()
     for p, row in enumerate(lists):
         hosts = [(square, q) for square, q in zip(squares[p], row, strict=True) if settled[q]]

@@ -54,6 +54,13 @@ def test_one_gaussian_or_square_is_one_cluster(kind, count):
     assert (fit.labels == 0).mean() > 0.98
 
 
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_bumps_in_a_large_gaussian_are_no_clusters(columns):
+    random = np.random.default_rng(1)
+    fits = (cluster(random.normal(size=(20_000, columns)), AUTO) for _ in range(10))
+    assert [fit.model.n_clusters for fit in fits] == [1] * 10
+
+
 @pytest.mark.parametrize("count", [2_000, 20_000])
 @pytest.mark.parametrize("columns", [2, 10, 64])
 def test_separated_blobs_are_all_found(count, columns):

@@ -74,6 +74,7 @@ class _Rule(NamedTuple):
     k: int
     least_depth: float
     height_dimensions: int
+    crowding: float  # from 0 to 1, as the points make from 200 to 400 lists
 
 
 def combine_borders(parts: Sequence[Borders]) -> Borders:
@@ -108,7 +109,9 @@ def join_basins(basins: Basins, borders: Borders, k: int, valley: float) -> Indi
         basins.links.astype(np.float64),
         _summed_overlaps(basins, k),
     )
-    rule = _Rule(k, -math.log(valley), min(basins.peaks.shape[1], 2))
+    # The more lists there is room for, the more borders look deep, or overlap little, by chance.
+    crowding = 2 - min(max(400 * k / int(basins.points.sum()), 1.0), 2.0)
+    rule = _Rule(k, -math.log(valley), min(basins.peaks.shape[1], 2), crowding)
     saddles = _logarithm(borders.heights[order])
     _join(groups, higher[order], lower[order], saddles, overlaps[order], rule)
     return groups.parents
@@ -162,10 +165,12 @@ def _apart(
     # A gap or a neck narrower than a list barely dents the density, but few neighbours span it.
     # With many columns all lists overlap little, and so a border is measured against the inside.
     usual = min(_USUAL_OVERLAP, 1.1 * _pooled(groups.overlaps, groups.links, high, low))
-    depth += 2 * math.log(usual / min(overlap, _MOST_OVERLAP))
+    depth += (2 - rule.crowding) * math.log(usual / min(overlap, _MOST_OVERLAP))
     # No path leads around a chance gap in a curve, and each stretch of k points may hold one.
     stretches = max(min(groups.points[high], groups.points[low]) / rule.k, 1.0)
-    deviations = _DEVIATIONS + max(2 - dimensions, 0.0) * math.log(stretches) / 2
+    deviations = (
+        _DEVIATIONS + 0.3 * rule.crowding + max(2 - dimensions, 0.0) * math.log(stretches) / 2
+    )
     # On a lattice only the counts are random, and four times the rows have half the noise.
     deviations *= 1 - _pooled(groups.binned, groups.points, high, low) / 2
     excess = min(groups.excess[high], groups.excess[low]) * (1 - math.exp(-depth))
