@@ -7,8 +7,10 @@ if TYPE_CHECKING:
     from covey.core.errors import CoveyError as CoveyError
     from covey.estimators.cfplus import CFPlus as CFPlus
     from covey.estimators.graph import neighbor_graph as neighbor_graph
+    from covey.estimators.load import load as load
     from covey.estimators.snn import SNN as SNN
     from covey.neighbors.graph import NeighborGraph as NeighborGraph
+    from covey.report.picture import plot as plot
 
 __version__ = "0.1.0"
 
@@ -18,7 +20,9 @@ _HOMES = {
     "CoveyError": "covey.core.errors",
     "NeighborGraph": "covey.neighbors.graph",
     "SNN": "covey.estimators.snn",
+    "load": "covey.estimators.load",
     "neighbor_graph": "covey.estimators.graph",
+    "plot": "covey.report.picture",
 }
 _MODULES = ("datasets", "scores")
 

@@ -19,6 +19,10 @@ class Model(Protocol):
     """A fitted model. Its class also has `from_state`, which refuses a state that is not whole."""
 
     @property
+    def params(self) -> Any:
+        """The method's frozen dataclass of parameters."""
+
+    @property
     def metric(self) -> Metric: ...
 
     @property

@@ -25,6 +25,9 @@ class ClusterTable(NamedTuple):
     rms_radii: Floats  # root mean square distance to the centre
     representatives: Indices  # the position of the row nearest to the centre
 
+    def take(self, clusters: Indices | slice) -> "ClusterTable":
+        return ClusterTable._make(part[clusters] for part in self)
+
 
 class Totals(NamedTuple):
     """The weight and the sum of the points of each cluster."""

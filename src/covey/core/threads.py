@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
@@ -53,6 +53,19 @@ def parallel_stream(
     if threads == 1 or len(items) < 2:
         return track(map(function, items), label, len(items))
     return track(_in_order(_pool(threads), function, items, 3 * threads), label, len(items))
+
+
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield the items, making each on another thread while the caller uses the one before."""
+    if thread_count() == 1:
+        yield from items
+        return
+    context, boxed = copy_context(), ([item] for item in items)
+    with ThreadPoolExecutor(1, "covey-reader") as reader:
+        coming = reader.submit(context.run, lambda: next(boxed, []))
+        while box := coming.result():
+            coming = reader.submit(context.run, lambda: next(boxed, []))
+            yield box.pop()
 
 
 def _in_order(

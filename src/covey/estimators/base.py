@@ -1,22 +1,29 @@
-"""What the two estimators share: reading input, threads, and the table of clusters."""
+"""What the two estimators share: reading input, threads, the table of clusters, saving, plots."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.core.arrays import Rows
-from covey.core.columns import check_axis_order
+from covey.core.columns import check_axis_order, column_names
 from covey.core.errors import CoveyError
 from covey.core.params import Metric, check_whole
 from covey.core.progress import show_progress
+from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable
 from covey.core.threads import use_threads
+from covey.files.models import Saved, write_model
+from covey.files.staging import Staging, StrPath
+from covey.report.clusters import table_columns
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -25,6 +32,24 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
     metric: Metric
     n_jobs: int | None
     verbose: bool
+    _scaling: Scaling | None = None  # only in a model from `covey cluster --scale`
+
+    def save(self, path: StrPath) -> None:
+        """Write the fitted model to one file, for `covey.load` and `covey predict`.
+
+        The file appears whole or not at all. Like the model, it can hold rows of the data.
+        """
+        check_is_fitted(self)
+        with Staging([path]) as staging, staging.open(path) as file:
+            write_model(file, self._saved())
+
+    def plot(
+        self, X: ArrayLike, path: StrPath | None = None, *, ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw rows in the colours of their predicted clusters, as `covey.plot` does."""
+        from covey.report.picture import plot
+
+        return plot(X, self.predict(X), path, metric=self.metric, ax=ax)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
@@ -39,25 +64,39 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         """Return X as a matrix, uncopied where it can be. `embed` checks the values later."""
         rows: Rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
         if self.metric == "geo":
-            check_axis_order([str(name) for name in getattr(X, "column_names", _columns(X))])
-        return rows
+            check_axis_order(column_names(X))
+        if reset and self._scaling is not None:
+            self._scaling = None
+        return rows if self._scaling is None else self._scaling.apply(rows)
 
     def _frame(self, table: ClusterTable) -> pd.DataFrame:
-        columns = table.centers.shape[1]
-        unnamed = ["lat", "lon"] if self.metric == "geo" else range(columns)
+        unnamed = ["lat", "lon"] if self.metric == "geo" else range(table.centers.shape[1])
         names = getattr(self, "feature_names_in_", unnamed)
-        whole = bool(np.all(table.sizes == np.rint(table.sizes)))
-        return pd.DataFrame(
-            {
-                "cluster": np.arange(len(table.sizes)),
-                "size": table.sizes.astype(np.int64) if whole else table.sizes,
-                **{f"center_{name}": table.centers[:, i] for i, name in enumerate(names)},
-                "radius": table.radii,
-                "rms_radius": table.rms_radii,
-                "representative": table.representatives,
-            }
-        )
+        table = self._scaling.undo_table(table) if self._scaling else table
+        return pd.DataFrame(table_columns(table, names))
 
+    def _adopt(self, model: Any) -> None:
+        """Set the fitted attributes that follow from the model."""
+        raise NotImplementedError
 
-def _columns(X: Any) -> Any:
-    return getattr(X, "columns", ())
+    def _restore(self, saved: Saved) -> None:
+        self._adopt(saved.model)
+        self.n_features_in_, self._scaling = saved.model.n_columns, saved.scaling
+        if saved.columns:
+            self.feature_names_in_ = np.array(saved.columns, object)
+        if saved.labels is not None:
+            self.labels_ = saved.labels
+        if saved.core is not None:
+            self.core_sample_indices_ = np.flatnonzero(saved.core)
+        self.table_ = saved.table
+        if saved.table is not None:
+            self.clusters_ = self._frame(saved.table)
+
+    def _saved(self) -> Saved:
+        names, labels = getattr(self, "feature_names_in_", None), getattr(self, "labels_", None)
+        core = None
+        if labels is not None and hasattr(self, "core_sample_indices_"):
+            core = np.zeros(len(labels), bool)
+            core[self.core_sample_indices_] = True
+        columns = None if names is None else list(names)
+        return Saved(self.model_, columns, labels, core, self.table_, self._scaling)

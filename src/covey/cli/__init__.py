@@ -1,0 +1,1 @@
+"""The commands: they join files to the methods and the reports."""

@@ -1,0 +1,165 @@
+"""Which columns to cluster on, and under which metric."""
+
+import re
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.cli.parser import Distance
+from covey.core.arrays import Floats
+from covey.core.columns import axis_of, check_axis_order, geo_pairs, words_of
+from covey.core.errors import CoveyError
+from covey.core.params import Metric
+from covey.core.words import listed
+from covey.files.source import Source
+from covey.files.values import Values, holds_numbers, holds_vectors, sample_texts
+
+_ID_WORDS = {"id", "ids", "uid", "uuid", "objectid", "fid", "gid", "rowid", "geonameid", "unnamed"}
+_ID_ENDINGS = {"key", "code", "no", "nr", "number", "zip", "zipcode", "postcode", "fips"}
+_ID_NAMES = {"index", "idx", "row", "indexlevel"}
+_LABEL_WORDS = {"label", "labels", "class", "cluster", "target", "truth", "category", "prediction"}
+_LABEL_NAMES = {"group", "type", "species", "digit", "classes", "ytrue", "ypred"}
+
+
+class Choice(NamedTuple):
+    names: list[str]
+    metric: Metric
+    notes: list[str]
+
+
+def choose_columns(source: Source, options: Namespace, taken: Sequence[str]) -> Choice:
+    """Return the columns that the flags name, or else the obvious ones that are not `taken`."""
+    threshold, metric = options.threshold, options.metric
+    in_metres = isinstance(threshold, Distance) and threshold.in_metres
+    if options.lat or options.lon or in_metres:
+        if options.threshold and in_metres and metric not in (None, "geo"):
+            raise CoveyError(
+                f"A threshold with a unit is for geo. For {metric}, leave the unit out."
+            )
+        metric = metric or "geo"
+    if names := named_columns(source, options):
+        bare = isinstance(threshold, Distance) and not in_metres
+        return _given(names, metric, by_axis=bool(options.lat), bare_threshold=bare)
+    free = [name for name in source.names if name not in taken]
+    if pair := _geo_pair(source, free):
+        return Choice(list(pair), metric or "geo", [])
+    if metric == "geo":
+        raise CoveyError(
+            f"No columns of {source.name} are named like latitude and longitude. Give --lat and "
+            f"--lon from {listed(source.names, 12)}, or use a plain number for other coordinates."
+        )
+    names, notes = _obvious(source, free)
+    return Choice(names, metric or "euclidean", notes)
+
+
+def named_columns(source: Source, options: Namespace) -> list[str]:
+    """Return the columns that --columns, or --lat and --lon, name."""
+    if bool(options.lat) != bool(options.lon) or (options.lat and options.columns):
+        raise CoveyError("Give both --lat and --lon, or else --columns.")
+    if options.lat:
+        names = [source.find(options.lat), source.find(options.lon)]
+        if axis_of(names[0]) == "lon" or axis_of(names[1]) == "lat":
+            raise CoveyError(f"--lat {names[0]} and --lon {names[1]} look swapped. Exchange them.")
+    elif options.columns:
+        whole = options.columns in source.names
+        names = [
+            source.find(name)
+            for name in ([options.columns] if whole else options.columns.split(","))
+        ]
+    else:
+        return []
+    if len(set(names)) < len(names):
+        raise CoveyError(f"A column is named twice among {listed(names)}.")
+    return names
+
+
+def _given(names: list[str], metric: Metric | None, by_axis: bool, bare_threshold: bool) -> Choice:
+    pairs = geo_pairs(names) if len(names) == 2 and not by_axis else []
+    if pairs and metric is None and bare_threshold:
+        note = "The threshold has no unit, so distances are in degrees. For metres, write 100m."
+        return Choice(names, "euclidean", [note])
+    if pairs and metric in (None, "geo"):
+        return Choice(list(pairs[0]), "geo", [])
+    if metric == "geo" and not by_axis:
+        check_axis_order(names)
+        if [name.lower() for name in names] == ["x", "y"]:
+            raise CoveyError(
+                "Distances in metres need latitude and longitude: give --lat y --lon x. If x and y "
+                "are not degrees, give a threshold without a unit."
+            )
+    return Choice(names, metric or "euclidean", [])
+
+
+def _geo_pair(source: Source, names: list[str]) -> tuple[str, str] | None:
+    pairs = geo_pairs([name for name in names if not _holds_words(source, name)])
+    if len(pairs) > 1:
+        ways = " or ".join(f'--lat "{lat}" --lon "{lon}"' for lat, lon in pairs[:3])
+        raise CoveyError(f"{source.name} has several pairs of coordinates. Give {ways}.")
+    return pairs[0] if pairs else None
+
+
+def _holds_words(source: Source, name: str) -> bool:
+    return bool(
+        re.search("lat|lon|lng", name, re.I) and sample_texts(source, name)
+    ) and not holds_numbers(source, name, in_text=True)
+
+
+def _obvious(source: Source, free: list[str]) -> tuple[list[str], list[str]]:
+    """Return a lone column of vectors, or else the numeric columns that measure something."""
+    vectors = [name for name in free if holds_vectors(source, name)]
+    if len(vectors) > 1:
+        raise CoveyError(f"{source.name} has lists in {listed(vectors)}. Pick one with --columns.")
+    if vectors:
+        return vectors, []
+    numeric = [name for name in free if holds_numbers(source, name)]
+    left_out = {name: reason for name in numeric if (reason := _reason_by_name(name))}
+    if rest := [name for name in numeric if name not in left_out]:
+        left_out |= _reasons_by_values(source, rest)
+    names = [name for name in numeric if name not in left_out]
+    others = listed([f"{name} ({reason})" for name, reason in left_out.items()])
+    if not names:
+        raise CoveyError(
+            f"{source.name} has no numeric column to cluster{f' besides {others}' * bool(others)}. "
+            f"Its columns are {listed(source.names, 12)}; name some with --columns."
+        )
+    return names, [f"Left out {others}. Choose columns with --columns."] * bool(others)
+
+
+def _reason_by_name(name: str) -> str | None:
+    words = words_of(name) or [""]
+    if _ID_WORDS.intersection(words) or words[-1] in _ID_ENDINGS or "".join(words) in _ID_NAMES:
+        return "an id"
+    labelled = words[-1] in _LABEL_WORDS or "".join(words) in _LABEL_NAMES
+    return "a label" if labelled or words[0] in ("label", "cluster") else None
+
+
+def _reasons_by_values(source: Source, names: list[str]) -> dict[str, str]:
+    head = Values(source, names).matrix(source.head)
+    columns = {name: cells[~np.isnan(cells)] for name, cells in zip(names, head.T, strict=True)}
+    whole = [name for name, cells in columns.items() if np.all(cells == np.rint(cells))]
+    reasons = {name: "mostly empty" for name in names if 2 * len(columns[name]) < len(head)}
+    for name in whole:
+        padded = any(re.match(r"0\d", text) for text in sample_texts(source, name))
+        if padded or _counts_rows(columns[name], among_fractions=len(whole) <= len(names) - 2):
+            reasons.setdefault(name, "an id")
+    coded = [name for name in whole if name not in reasons]
+    if len(coded) == 1 and len(whole) < len(names) and _numbers_classes(columns[coded[0]]):
+        reasons[coded[0]] = "a label"
+    return reasons if len(reasons) < len(names) or len(names) > 1 else {}
+
+
+def _counts_rows(cells: Floats, among_fractions: bool) -> bool:
+    """Whether whole numbers go up by one, or never repeat beside columns of real measurements."""
+    if len(cells) < 5:
+        return False
+    return bool(
+        np.all(np.diff(cells) == 1) or (among_fractions and len(np.unique(cells)) == len(cells))
+    )
+
+
+def _numbers_classes(cells: Floats) -> bool:
+    """Whether whole numbers are a few small codes, each used many times."""
+    codes = np.unique(cells)
+    return bool(codes[0] >= -1 and 4 * len(codes) <= len(cells) and codes[-1] <= 2 * len(codes) + 1)

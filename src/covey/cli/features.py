@@ -1,0 +1,74 @@
+"""The usable rows of a source, as blocks of coordinates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from covey.core.arrays import Floats, Mask
+from covey.core.metrics import dimensions, usable
+from covey.core.params import Metric
+from covey.core.progress import track
+from covey.core.scaling import Scaling
+from covey.core.table import NO_WEIGHTS
+from covey.core.threads import read_ahead
+from covey.files.source import Source
+from covey.files.values import Values
+
+_HEAVIEST = 1e100
+
+
+class Block(NamedTuple):
+    """Consecutive rows of the input."""
+
+    fine: Mask  # which of them are usable
+    rows: Floats  # the usable ones, in the user's units
+    weights: Floats = NO_WEIGHTS
+
+
+@dataclass(frozen=True)
+class Features:
+    """The chosen columns of a source."""
+
+    source: Source
+    values: Values
+    metric: Metric
+    weights: Values | None = None
+    scaling: Scaling | None = None
+
+    def __post_init__(self) -> None:
+        dimensions(self.values.n_columns, self.metric)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that a block is made from."""
+        return list(dict.fromkeys(self.values.names + (self.weights.names if self.weights else [])))
+
+    def blocks(self, step: str | None = None) -> Iterator[Block]:
+        for batch in track(read_ahead(self.source.batches(self.names)), step):
+            yield self.block(batch.cells)
+
+    def block(self, cells: pa.Table) -> Block:
+        rows = self.values.matrix(cells)
+        fine, weights = usable(rows, self.metric), NO_WEIGHTS
+        if self.weights:
+            weights = self.weights.matrix(cells)[:, 0]
+            fine &= (weights >= 0) & (weights <= _HEAVIEST)
+            weights = weights[fine]
+        return Block(fine, rows if fine.all() else rows[fine], weights)
+
+    def scaled(self, rows: Floats) -> Floats:
+        """Return rows as the method sees them."""
+        return rows if self.scaling is None else self.scaling.apply(rows)
+
+    def describe(self, position: int) -> str:
+        """Return the cells of one row, to show why it is not usable."""
+        cells = self.source.take(np.array([position]), self.names[:4])
+        (row,) = self.source.decoded(cells).to_pylist()
+        shown = (
+            f"{name} is {'empty' if cell is None else repr(cell)[:40]}"
+            for name, cell in row.items()
+        )
+        return f"row {position + 1:,}, {', '.join(shown)}"

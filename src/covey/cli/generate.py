@@ -1,0 +1,36 @@
+"""`covey generate`."""
+
+from argparse import Namespace
+from dataclasses import fields
+
+import numpy as np
+import pyarrow as pa
+
+from covey.cli.manners import Facts, show
+from covey.core.progress import track
+from covey.core.threads import read_ahead
+from covey.datasets import Labelled, Pattern
+from covey.files.blocks import Batch
+from covey.files.staging import Staging
+from covey.files.writers import write_batches
+
+
+def run(options: Namespace) -> None:
+    given = {field.name: getattr(options, field.name) for field in fields(Pattern)}
+    pattern = Pattern(**{name: value for name, value in given.items() if value is not None})
+    count = pattern.n_columns
+    names = [*"xyz"[:count]] if count <= 3 else [f"x{number + 1}" for number in range(count)]
+    schema = pa.schema([*((name, pa.float64()) for name in names), ("label", pa.int32())])
+
+    def batch(part: Labelled) -> Batch:
+        return Batch(pa.table([*np.ascontiguousarray(part.rows.T), part.labels], schema=schema))
+
+    with Staging([options.output]) as staging:
+        batches = track(read_ahead(map(batch, pattern.batches())), "writing")
+        write_batches(staging, options.output, schema, batches)
+    facts = {
+        "rows": int(pattern.clusters().sizes.sum()),
+        "clusters": pattern.n_clusters,
+        "output": options.output,
+    }
+    show(Facts(facts), options, [options.output])

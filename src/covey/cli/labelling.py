@@ -1,0 +1,123 @@
+"""The last pass: label every row, write it, and gather what the summary and pictures need."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from covey.cli.features import Block, Features
+from covey.cli.job import Labeller
+from covey.cli.scan import Cursor
+from covey.core.arrays import Labels
+from covey.core.errors import CoveyError
+from covey.core.labels import NOISE
+from covey.core.progress import track
+from covey.core.threads import read_ahead
+from covey.files.blocks import Batch
+from covey.files.source import Source
+from covey.files.staging import Staging
+from covey.files.writers import check_row_output, write_batches
+from covey.report.summary import Summary
+
+Observer = Callable[[Block, Labels, int], object]
+"""Sees a block, the labels of its usable rows, and the position of the first among usable rows."""
+
+
+def check_labelled_output(options: Namespace, source: Source) -> None:
+    """Refuse, before the work starts, to write rows that would lose a column."""
+    if options.output is None:
+        return
+    check_row_output(options.output, source.schema)
+    if options.cluster_column.casefold() in map(str.casefold, source.names):
+        raise CoveyError(
+            f'{source.name} already has a column "{options.cluster_column}". Name the new one '
+            f"with --cluster-column, as in --cluster-column {options.cluster_column}2."
+        )
+
+
+@dataclass
+class Labelling:
+    """One pass over the input, and its counts."""
+
+    features: Features
+    labeller: Labeller
+    held: Block | None = None
+    observers: list[Observer] = field(default_factory=list)
+    n_rows: int = 0
+    n_usable: int = 0
+    n_noise: int = 0
+    first_skipped: int | None = None
+
+    def run(self, staging: Staging, options: Namespace) -> None:
+        source = self.features.source
+        if options.output is None:
+            for block in (
+                Cursor(self.held).blocks() if self.held else self.features.blocks("labelling")
+            ):
+                self._label(block)
+            return
+        schema = source.schema.append(pa.field(options.cluster_column, pa.int32()))
+        batches = track(read_ahead(self._batches(schema)), "writing")
+        write_batches(staging, options.output, schema, batches, source)
+
+    def summary(self, method: str, parameters: dict[str, Any], n_clusters: int) -> Summary:
+        return Summary(
+            input=self.features.source.name,
+            method=method,
+            metric=self.features.metric,
+            columns=self.features.values.names,
+            parameters=parameters,
+            rows=self.n_rows,
+            skipped_rows=self.n_rows - self.n_usable,
+            noise_rows=self.n_noise,
+            clusters=n_clusters,
+            notes=self._notes(),
+        )
+
+    def _notes(self) -> list[str]:
+        if self.first_skipped is None:
+            return []
+        skipped = self.n_rows - self.n_usable
+        return [
+            f"{skipped:,} of the rows had no usable coordinates, and got no cluster. In "
+            f"{self.features.describe(self.first_skipped)}."
+        ]
+
+    def _batches(self, schema: pa.Schema) -> Iterator[Batch]:
+        cursor = self.held and Cursor(self.held)
+        for cells, text in read_ahead(self.features.source.batches()):
+            block = cursor.take(len(cells)) if cursor else self.features.block(cells)
+            if len(block.fine) != len(cells):
+                break
+            column = _with_gaps(self._label(block), block)
+            yield Batch(pa.Table.from_arrays([*cells.columns, column], schema=schema), text)
+        else:
+            if not self.held or self.n_rows == len(self.held.fine):
+                return
+        raise CoveyError(f"{self.features.source.name} changed while it was being read. Run again.")
+
+    def _label(self, block: Block) -> Labels:
+        labels = np.empty(0, np.int32)
+        if len(block.rows):
+            labels = self.labeller(self.features.scaled(block.rows), self.n_usable)
+            for observe in self.observers:
+                observe(block, labels, self.n_usable)
+        if self.first_skipped is None and len(block.rows) < len(block.fine):
+            self.first_skipped = self.n_rows + int(block.fine.argmin())
+        self.n_rows += len(block.fine)
+        self.n_usable += len(block.rows)
+        self.n_noise += int(np.count_nonzero(labels == NOISE))
+        return labels
+
+
+def _with_gaps(labels: Labels, block: Block) -> pa.Array:
+    """Return a label for every row of the block, and null for those that are not usable."""
+    spread, validity = np.ascontiguousarray(labels, np.int32), None
+    if len(labels) < len(block.fine):
+        spread = np.zeros(len(block.fine), np.int32)
+        spread[block.fine] = labels
+        validity = pa.py_buffer(np.packbits(block.fine, bitorder="little"))
+    return pa.Array.from_buffers(pa.int32(), len(spread), [validity, pa.py_buffer(spread)])

@@ -1,0 +1,174 @@
+"""Everything that `covey cluster` writes, from a clustering that any method or engine made."""
+
+import io
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import reduce
+from pathlib import Path
+
+import pyarrow as pa
+
+from covey.cli.job import Clustering, Job
+from covey.cli.labelling import Labelling
+from covey.cli.methods import method_of
+from covey.cli.table import cluster_table, largest_clusters, with_input_positions
+from covey.core.arrays import Floats
+from covey.core.errors import CoveyError
+from covey.core.table import ClusterTable, Extents, Totals, total_rows
+from covey.files.formats import format_of
+from covey.files.models import Saved, write_model
+from covey.files.staging import Staging
+from covey.files.writers import write_table
+from covey.report import page
+from covey.report.canvas import Canvas
+from covey.report.outlines import Outlines, write_geojson
+from covey.report.sample import PileCounter
+from covey.report.style import picture_format
+from covey.report.summary import Summary
+from covey.report.view import choose_view
+
+
+def write_results(job: Job, clustering: Clustering, staging: Staging) -> Summary:
+    options = job.options
+    if options.save and clustering.model is None:
+        raise CoveyError("This run keeps no model that --save could write. Leave --save out.")
+    labelling = Labelling(job.features, clustering.label, job.scan.whole)
+    piles, canvas, outlines = (
+        _piles(job, labelling),
+        _canvas(job, labelling),
+        _outlines(job, clustering, labelling),
+    )
+    extents = None if clustering.table else _extents(job, clustering, labelling)
+    labelling.run(staging, options)
+    table = extents.table() if extents else clustering.table
+    assert table is not None
+    if options.save:
+        _save(job, clustering, table, staging)
+    if job.features.scaling:
+        table = job.features.scaling.undo_table(table)
+    summary = _summary(job, clustering, labelling, table)
+    summary.piles = piles.piles()
+    if options.clusters or options.report:
+        table = with_input_positions(job, table)
+    if options.clusters:
+        _write_clusters(staging, options.clusters, cluster_table(job, clustering, table), outlines)
+    if canvas and options.plot:
+        write_plot(staging, options.plot, canvas, summary)
+    if canvas and options.report:
+        _write_report(
+            job, cluster_table(job, clustering, table, brief=True), canvas, summary, staging
+        )
+    return summary
+
+
+def write_plot(staging: Staging, output: str, canvas: Canvas, summary: Summary) -> None:
+    from covey.report.picture import draw, save_picture
+
+    with staging.open(output) as file:
+        save_picture(draw(canvas, title=summary.headline()), file, picture_format(Path(output)))
+
+
+def _piles(job: Job, labelling: Labelling) -> PileCounter:
+    piles = PileCounter(job.scan.sample, geo=job.params.metric == "geo")
+    labelling.observers.append(lambda block, *_: piles.add(block.rows))
+    return piles
+
+
+def _canvas(job: Job, labelling: Labelling) -> Canvas | None:
+    if not (job.options.plot or job.options.report):
+        return None
+    return watching_canvas(labelling, job.scan.sample)
+
+
+def watching_canvas(labelling: Labelling, sample: Floats) -> Canvas:
+    """Return a canvas that the labelling will fill. Projections are of the scaled rows."""
+    features = labelling.features
+    seen = features.scaled if features.values.n_columns > 2 else lambda rows: rows
+    canvas = Canvas(choose_view(seen(sample), features.metric, features.values.titles))
+    labelling.observers.append(lambda block, labels, _: canvas.add(seen(block.rows), labels))
+    return canvas
+
+
+def _outlines(job: Job, clustering: Clustering, labelling: Labelling) -> Outlines | None:
+    if format_of(Path(job.options.clusters or "")) != "geojson":
+        return None
+    outlines = Outlines(clustering.n_clusters, geo=job.params.metric == "geo")
+    labelling.observers.append(lambda block, labels, _: outlines.add(block.rows, labels))
+    return outlines
+
+
+def _extents(job: Job, clustering: Clustering, labelling: Labelling) -> Extents:
+    extents = Extents(clustering.totals or _totals(job, clustering), job.params.metric)
+    scaled = job.features.scaled
+    labelling.observers.append(
+        lambda block, labels, first: extents.add(scaled(block.rows), labels, first)
+    )
+    return extents
+
+
+def _totals(job: Job, clustering: Clustering) -> Totals:
+    def parts() -> Iterator[Totals]:
+        first = 0
+        for rows in job.read():
+            yield total_rows(
+                rows, clustering.label(rows, first), clustering.n_clusters, job.params.metric
+            )
+            first += len(rows)
+
+    return reduce(Totals.plus, parts())
+
+
+def _summary(
+    job: Job, clustering: Clustering, labelling: Labelling, table: ClusterTable
+) -> Summary:
+    groups = clustering.groups
+    summary = labelling.summary(method_of(job.params), clustering.chosen, clustering.n_clusters)
+    summary.notes = [*job.notes, *summary.notes, *(groups.notes if groups else [])]
+    summary.groups = groups.n_groups if groups else None
+    summary.largest = largest_clusters(table, groups)
+    return summary
+
+
+def _save(job: Job, clustering: Clustering, table: ClusterTable, staging: Staging) -> None:
+    assert clustering.model is not None
+    labels = clustering.label(job.scan.whole.rows, 0) if job.scan.whole else None
+    saved = Saved(
+        clustering.model,
+        job.features.values.titles,
+        labels,
+        clustering.core,
+        table,
+        job.features.scaling,
+    )
+    with staging.open(job.options.save) as file:
+        write_model(file, saved)
+
+
+def _write_clusters(
+    staging: Staging, output: str, clusters: pa.Table, outlines: Outlines | None
+) -> None:
+    if outlines is None:
+        write_table(staging, output, clusters)
+        return
+    with staging.open(output) as file:
+        write_geojson(file, outlines, clusters.to_pylist())
+
+
+def _write_report(
+    job: Job, clusters: pa.Table, canvas: Canvas, summary: Summary, staging: Staging
+) -> None:
+    from covey.report.picture import draw, save_picture
+
+    save_picture(draw(canvas), png := io.BytesIO(), "png")
+    given = asdict(job.params) | {
+        name: getattr(job.options, name) for name in ("scale", "by", "weight", "engine")
+    }
+    settings = {
+        name: value
+        for name, value in given.items()
+        if name not in (*summary.parameters, "metric") and value is not None
+    }
+    with staging.open(job.options.report) as file:
+        file.write(
+            page.render_page(summary, settings, clusters, png.getvalue()).encode(errors="replace")
+        )

@@ -1,0 +1,23 @@
+"""Saved models back into estimators."""
+
+from dataclasses import asdict
+
+from covey.estimators.base import Clusterer
+from covey.estimators.cfplus import CFPlus
+from covey.estimators.snn import SNN
+from covey.files.models import read_model
+from covey.files.staging import StrPath
+
+_ESTIMATORS: dict[str, type[Clusterer]] = {"cfplus": CFPlus, "snn": SNN}
+
+
+def load(path: StrPath) -> Clusterer:
+    """Return the fitted `CFPlus` or `SNN` that `save` or `covey cluster --save` wrote.
+
+    Loading runs no code from the file. A file that is cut, damaged, foreign or from a newer covey
+    raises CoveyError.
+    """
+    saved = read_model(path)
+    estimator = _ESTIMATORS[saved.method](**asdict(saved.model.params))
+    estimator._restore(saved)
+    return estimator

@@ -1,0 +1,1 @@
+"""What a person reads: summaries, cluster tables, pictures and the HTML report."""

@@ -1,0 +1,99 @@
+"""What a run found, as a few lines for a person or as JSON."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from covey.core.words import counted, listed, printable
+from covey.report.sample import Pile
+
+METHOD_NAMES = {"cfplus": "CFPlus", "snn": "SNN"}
+
+
+@dataclass
+class Summary:
+    input: str
+    method: str
+    metric: str
+    columns: list[str]
+    parameters: dict[str, Any]  # those that can be automatic, as they were used
+    rows: int
+    skipped_rows: int  # without usable coordinates
+    noise_rows: int
+    clusters: int
+    groups: int | None = None
+    largest: list[dict[str, Any]] = field(default_factory=list)
+    piles: list[Pile] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+
+    def json(self) -> str:
+        piles = [pile._asdict() for pile in self.piles]
+        return json.dumps(asdict(self) | {"piles": piles}, indent=2, default=np.generic.item)
+
+    def text(self) -> str:
+        lines = [f"{self.input}: {self.headline()}"]
+        lines += [f"  {name + ':':<9}{value}" for name, value in self.facts().items()]
+        lines += [f"  cluster {each['cluster']}: {self._describe(each)}" for each in self.largest]
+        lines += [f"Note: {note}" for note in self.warnings()]
+        lines.append(
+            f"Wrote {', '.join(self.outputs)}"
+            if self.outputs
+            else "Add -o FILE to write the labelled rows."
+        )
+        return "\n".join(map(printable, lines))
+
+    def headline(self) -> str:
+        groups = f" of {counted(self.groups, 'group')}" if self.groups else ""
+        noise = self.noise_rows / max(self.rows - self.skipped_rows, 1)
+        return (
+            f"{counted(self.clusters, 'cluster')} in {counted(self.rows, 'row')}{groups}; "
+            f"{self.noise_rows:,} noise ({noise:.1%})"
+            + (f", {self.skipped_rows:,} skipped" if self.skipped_rows else "")
+        )
+
+    def facts(self) -> dict[str, str]:
+        values = [
+            f"{name} {self.distance(value) if name == 'threshold' else _short(value)}"
+            for name, value in self.parameters.items()
+        ]
+        return {
+            "columns": f"{listed(self.columns)} ({self.metric})",
+            "method": ", ".join([METHOD_NAMES[self.method], *values]),
+        }
+
+    def warnings(self) -> list[str]:
+        return [*self.notes, *map(self._describe_pile, self.piles)]
+
+    def distance(self, value: float | str) -> str:
+        if self.metric != "geo" or isinstance(value, str):
+            return _short(value)
+        return f"{_short(value / 1000)} km" if value >= 1000 else f"{_short(value)} m"
+
+    def _describe(self, cluster: dict[str, Any]) -> str:
+        size = (
+            counted(cluster["size"], "row")
+            if isinstance(cluster["size"], int)
+            else f"weight {_short(cluster['size'])}"
+        )
+        group = f" in {cluster['group']}" if cluster.get("group") else ""
+        center = f" of {_place(cluster['center'])}" if len(cluster["center"]) <= 4 else ""
+        return f"{size}{group} within {self.distance(cluster['radius'])}{center}"
+
+    def _describe_pile(self, pile: Pile) -> str:
+        place = f"are at exactly {_place(pile.at)}" if len(pile.at) <= 4 else "are identical"
+        return (
+            f"{pile.rows:,} rows {place}. If that is a placeholder, this pile is no real cluster."
+        )
+
+
+def _short(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+
+
+def _place(values: list[float]) -> str:
+    return f"({', '.join(f'{value + 0.0:.7g}' for value in values)})"
