@@ -10,6 +10,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import Tree, build_tree
 from covey.core.arrays import Floats, Points
 from covey.core.metrics import to_chord
+from covey.core.params import Metric
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,10 @@ def chunk_rows(dimensions: int) -> int:
     return min(max((1 << 21) // dimensions, 1 << 12), 1 << 16)
 
 
-def anchor_of(points: Points) -> Floats:
+def anchor_of(points: Points, metric: Metric) -> Floats:
     """Return a place amid the points, which moves with them and ignores copies and wild ones."""
-    if points.shape[1] > MAX_DIMENSIONS or not len(points):
-        return np.zeros(points.shape[1])  # only grids need one
+    if metric != "euclidean" or points.shape[1] > MAX_DIMENSIONS or not len(points):
+        return np.zeros(points.shape[1])  # a sphere does not move, and only grids need an anchor
     columns = [np.unique(column) for column in points.T]
     return np.array([values[(len(values) - 1) // 2] for values in columns])
 

@@ -59,16 +59,12 @@ class Sample(NamedTuple):
         return Sample(entries, wanted[first[: entries.size]], seen)
 
 
-def sample_size(n_rows: int, dimensions: int) -> int:
-    """Return the most rows to sample. More rows can hold more clusters, so it grows, slowly."""
-    least = 1 << 16 if dimensions <= MAX_DIMENSIONS else 1 << 13
-    return int(least * math.sqrt(max(n_rows / (1 << 20), 1)))
-
-
 def sample_positions(n_rows: int, dimensions: int) -> Indices:
-    size = sample_size(n_rows, dimensions)
-    if n_rows <= size:
+    """Return which rows to sample. More rows can hold more clusters, so the sample grows, slowly."""
+    whole, least = (1 << 18, 1 << 16) if dimensions <= MAX_DIMENSIONS else (1 << 13, 1 << 13)
+    if n_rows <= whole:
         return np.arange(n_rows)
+    size = least * math.sqrt(max(n_rows / (1 << 20), 1))
     step = _GOLDEN * 2 ** max(math.ceil(math.log2(n_rows / size / _GOLDEN)), 0)
     positions = (np.arange(math.ceil(n_rows / step)) * step).astype(np.int64)
     return np.extract(positions < n_rows, positions)

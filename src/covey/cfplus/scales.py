@@ -12,7 +12,7 @@ from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.guard import survey
 from covey.cfplus.label import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.summary import Tally
+from covey.cfplus.summary import ANCHOR_ROWS, Tally
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.metrics import from_chord
 from covey.core.peaks import merge_peaks
@@ -60,9 +60,15 @@ class Ladder:
         self.distinct = Entries.of_points(
             sample.means.take(order[starts], axis=0), counts.round(6) + 1e-9
         )
-        self._stride = -(-self.distinct.size // max(_LEAST_PROBES, self.distinct.size // 12))
-        self.probes = self.distinct.take(np.arange(0, self.distinct.size, self._stride))
-        self._anchor, self._params = anchor_of(sample.means), params
+        self._stride = -(-len(starts) // max(_LEAST_PROBES, len(starts) // 24))
+        # On a sphere a point's own value picks it, so other rows change nothing. Elsewhere its rank
+        # does, so that neither scale nor shift does.
+        by_value = places[order[starts]].view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 32
+        numbers = np.arange(len(starts)) if params.metric == "euclidean" else by_value
+        self.probes = self.distinct.take(np.flatnonzero(numbers % self._stride == 0))
+        # The grid of the fit itself, if the sample is all the rows.
+        self._anchor = anchor_of(sample.means[:ANCHOR_ROWS], params.metric)
+        self._params = params
 
     def chords(self, per_octave: int) -> Iterator[float]:
         """Yield falling thresholds, from one at which the bulk of the points are one cluster."""
@@ -74,9 +80,11 @@ class Ladder:
             yield 1e-6 * max(float(np.abs(points).max()), 1e-100)
             return
         # In many dimensions, points lie farther from each other than from their middle.
-        top = min(outer, 1e12 * middle) * (0.35 if points.shape[1] <= MAX_DIMENSIONS else 1.2)
-        for step in range(int(np.ceil(per_octave * np.log2(top / middle))), -50 * per_octave, -1):
-            yield float(np.clip(middle * 2 ** (step / per_octave), 1e-70, 1e150))
+        top = min(outer, 1e12 * middle) * (0.7 if points.shape[1] <= MAX_DIMENSIONS else 1.2)
+        unit = middle if self._params.metric == "euclidean" else 1.0
+        first = int(np.ceil(per_octave * np.log2(top / unit)))
+        for step in range(first, first - 60 * per_octave, -1):
+            yield float(np.clip(unit * 2 ** (step / per_octave), 1e-70, 1e150))
 
     def scale(self, chord: float) -> Scale:
         params = self._params

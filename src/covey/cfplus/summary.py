@@ -19,7 +19,7 @@ from covey.core.threads import parallel_stream, spans
 Result = TypeVar("Result")
 
 NO_ROWS = "There are no rows to cluster, or every sample weight is zero."
-_ANCHOR_ROWS = 1 << 14
+ANCHOR_ROWS = 1 << 14
 
 
 class TooManyMicroclusters(CoveyError):
@@ -62,10 +62,10 @@ class Summary:
         cls, rows: Rows, threshold: float, params: CFPlusParams, weights: Floats = NO_WEIGHTS
     ) -> "Summary":
         """Return an empty summary for a stream that begins with these rows."""
-        head = slice(min(_ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
+        head = slice(min(ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
         points = embed(rows[head], params.metric)
         counted = points[weights[head] > 0] if len(weights) else points
-        return cls(Condenser(threshold, anchor_of(counted), params))
+        return cls(Condenser(threshold, anchor_of(counted, params.metric), params))
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""
@@ -132,12 +132,12 @@ class Summary:
 
 def first_rows(batches: Iterable[Rows]) -> Rows:
     """Return as many of the first rows as `Summary.start` looks at."""
-    parts, missing = [], _ANCHOR_ROWS
+    parts, missing = [], ANCHOR_ROWS
     for rows in batches:
         parts.append(rows[:missing])
         missing -= len(parts[-1])
         if not missing:
             break
-    if missing == _ANCHOR_ROWS:
+    if missing == ANCHOR_ROWS:
         raise CoveyError(NO_ROWS)
     return parts[0] if len(parts) == 1 else np.concatenate(parts)

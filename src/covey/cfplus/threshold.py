@@ -21,6 +21,8 @@ _EVEN_ODDS = 1.35  # significance times octaves of life, at which belief equals 
 _NOISE_COST = 2.0  # for each share of the rows left as noise
 _SPLIT_COST = 0.1  # for having several clusters, so that chance does not chip pieces off one
 _MOST_NOISE = 0.3  # past this the data is falling apart, and finer scales are not tried
+_LITTLE_NOISE = 0.005
+_MOST_MICROCLUSTERS = 30_000
 _FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 
 
@@ -33,10 +35,10 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     scales = _climb_down(ladder, per_octave, params)
     lives = lifetimes(scales, ladder.probes.weights, per_octave)
     scores = [_score(scale, life) for scale, life in zip(scales, lives, strict=True)]
-    if params.n_clusters:
-        shortfalls = [_shortfall(scale, params.n_clusters) for scale in scales]
-        return scales[np.lexsort(np.array([np.negative(scores), shortfalls]))[0]].threshold
-    return scales[int(np.argmax(scores))].threshold
+    shortfalls = [_shortfall(scale, params.n_clusters or 0) for scale in scales]
+    best = int(np.lexsort(np.array([np.negative(scores), shortfalls]))[0])
+    nearby = scales[max(best - per_octave, 0) : best + 1]
+    return _with_fringes(nearby, lives[best], ladder.probes.weights).threshold
 
 
 def lifetimes(scales: Sequence[Scale], weights: Floats, per_octave: int) -> list[Floats]:
@@ -44,10 +46,22 @@ def lifetimes(scales: Sequence[Scale], weights: Floats, per_octave: int) -> list
     lives = [np.ones(len(scale.counts)) for scale in scales]
     for fine, scale in enumerate(scales):
         for coarse in range(max(fine - per_octave, 0), fine):
-            scratch = np.zeros((5, max(len(lives[fine]), len(lives[coarse])) + 1))
-            other = scales[coarse].probed
-            _credit_matches(scale.probed, other, weights, lives[fine], lives[coarse], scratch)
+            _credit(scale, scales[coarse], weights, lives[fine], lives[coarse])
     return [life / per_octave for life in lives]
+
+
+def _with_fringes(scales: Sequence[Scale], life: Floats, weights: Floats) -> Scale:
+    """Return the last scale, or a coarser one that keeps its believed clusters with less noise."""
+    best = chosen = scales[-1]
+    believed = best.large & (best.significance * life > _EVEN_ODDS)
+    for scale in reversed(scales[:-1]):
+        if chosen.noise <= _LITTLE_NOISE:
+            break
+        credits = np.zeros(len(life))
+        _credit(best, scale, weights, credits, np.zeros(len(scale.counts)))
+        if best.shares[believed & (credits < 0.3)].sum() <= _LITTLE_NOISE:
+            chosen = scale
+    return chosen
 
 
 def _climb_down(ladder: Ladder, per_octave: int, params: CFPlusParams) -> list[Scale]:
@@ -63,16 +77,16 @@ def _climb_down(ladder: Ladder, per_octave: int, params: CFPlusParams) -> list[S
             break
         if scale.microclusters >= 4 * (params.n_clusters or 0) and (
             scale.noise > _MOST_NOISE
-            or scale.microclusters > 0.7 * ladder.distinct.size
-            or (ladder.distinct.size > _FEW_POINTS and _has_settled(scales, ladder))
+            or scale.microclusters > min(0.7 * ladder.distinct.size, _MOST_MICROCLUSTERS)
+            or (ladder.distinct.size > _FEW_POINTS and _has_settled(scales))
         ):
             break
     return scales
 
 
-def _has_settled(scales: list[Scale], ladder: Ladder) -> bool:
+def _has_settled(scales: list[Scale]) -> bool:
     """Whether the clusters have stopped multiplying, at a scale that shows some detail."""
-    detailed = len(scales) > 2 and scales[-1].microclusters > ladder.distinct.size / 40
+    detailed = len(scales) > 2 and scales[-1].microclusters > 1000
     return detailed and 1 < scales[-1].effective_clusters < 1.05 * scales[-3].effective_clusters
 
 
@@ -87,6 +101,11 @@ def _shortfall(scale: Scale, wanted: int) -> int:
     """Rank a scale by whether it can give `wanted` clusters of some size: 0 is best."""
     sizeable = np.count_nonzero(scale.large & (scale.shares * wanted > 0.05))
     return 0 if sizeable >= wanted else 1 + max(4 * wanted - scale.microclusters, 0)
+
+
+def _credit(ours: Scale, theirs: Scale, weights: Floats, *lives: Floats) -> None:
+    scratch = np.zeros((5, max(len(ours.counts), len(theirs.counts)) + 1))
+    _credit_matches(ours.probed, theirs.probed, weights, lives[0], lives[1], scratch)
 
 
 @kernel
