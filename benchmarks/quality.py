@@ -1,6 +1,6 @@
 """Score the defaults of both methods beside other libraries, and draw the picture grid.
 
-    python -m benchmarks.quality [--quick] [--each] [--picture docs/quality.png]
+    python -m benchmarks.quality [--quick] [--each] [--no-peers] [--cost] [--picture FILE]
 
 The score is the adjusted Rand index over rows whose true label is not noise, with each row called
 noise as a cluster of its own. Peers that need the number of clusters are told the true one.
@@ -8,7 +8,9 @@ noise as a cluster of its own. Peers that need the number of clusters are told t
 
 import argparse
 import warnings
+from functools import partial
 from itertools import islice
+from timeit import repeat
 
 import numpy as np
 import pandas as pd
@@ -16,6 +18,7 @@ from sklearn.cluster import Birch, KMeans
 
 import covey
 from benchmarks.families import HELD_OUT, TUNING, draw, generated, shared
+from covey.datasets import Pattern
 from covey.scores import adjusted_rand_index
 
 PICTURED = (
@@ -80,6 +83,22 @@ def measure(methods, quick):
     )
 
 
+def measure_cost(n_rows):
+    """Print the time of an automatic fit, and of one that is given the values which it chose."""
+    rows = Pattern(n_rows=n_rows, shape="gaussian").generate().rows
+    for kind in covey.CFPlus, covey.SNN:
+        chosen = kind().fit(rows).model_.chosen
+        # Given its three values alone, SNN also saves the guard.
+        given = {name: value for name, value in chosen.items() if name != "valley"}
+        automatic, fixed = (
+            min(repeat(partial(estimator.fit, rows), number=1, repeat=5))
+            for estimator in (kind(), kind(**given))
+        )
+        print(
+            f"{kind.__name__}: automatic {automatic:.3f} s, given {fixed:.3f} s, {automatic / fixed:.2f}x"
+        )
+
+
 def draw_grid(path):
     from matplotlib import colormaps
     from matplotlib.figure import Figure
@@ -108,7 +127,11 @@ def main():
     parser.add_argument("--each", action="store_true", help="also list every set")
     parser.add_argument("--no-peers", action="store_true", help="score only covey")
     parser.add_argument("--picture", metavar="FILE", help="only draw the picture grid")
+    parser.add_argument("--cost", action="store_true", help="only time automatic fits of 1M rows")
     options = parser.parse_args()
+    if options.cost:
+        measure_cost(20_000 if options.quick else 1_000_000)
+        return
     if options.picture:
         draw_grid(options.picture)
         return

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from covey.estimators.graph import neighbor_graph as neighbor_graph
     from covey.estimators.load import load as load
     from covey.estimators.snn import SNN as SNN
+    from covey.estimators.suggest import suggest as suggest
     from covey.neighbors.graph import NeighborGraph as NeighborGraph
     from covey.report.picture import plot as plot
 
@@ -23,6 +24,7 @@ _HOMES = {
     "load": "covey.estimators.load",
     "neighbor_graph": "covey.estimators.graph",
     "plot": "covey.report.picture",
+    "suggest": "covey.estimators.suggest",
 }
 _MODULES = ("datasets", "scores")
 

@@ -91,7 +91,7 @@ class SNN(Clusterer):
 
     def fit(self, X: ArrayLike, y: Any = None, *, graph: NeighborGraph | None = None) -> Self:
         """Cluster the rows of X. Given their `covey.neighbor_graph`, nothing is searched again."""
-        params = SNNParams(**{field.name: getattr(self, field.name) for field in fields(SNNParams)})
+        params = self._params()
         if not isinstance(graph, NeighborGraph | None):
             raise CoveyError(
                 f"graph must come from covey.neighbor_graph, not be a {type(graph).__name__}. "
@@ -113,6 +113,9 @@ class SNN(Clusterer):
         check_is_fitted(self, "model_")
         with self._running():
             return self.model_.predict(self._rows(X, reset=False))
+
+    def _params(self) -> SNNParams:
+        return SNNParams(**{field.name: getattr(self, field.name) for field in fields(SNNParams)})
 
     def _adopt(self, model: SNNModel) -> None:
         self.model_ = model
