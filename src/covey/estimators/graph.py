@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
-from covey.core.columns import check_axis_order
+from covey.core.columns import check_axis_order, column_names
 from covey.core.errors import CoveyError
 from covey.core.params import METRICS, Metric, check_choice, check_whole
 from covey.core.threads import use_threads
@@ -39,9 +39,7 @@ def neighbor_graph(
         check_whole("n_neighbors", n_neighbors, 1)
     rows = check_array(X, ensure_all_finite=False)
     if metric == "geo":
-        check_axis_order(
-            [str(name) for name in getattr(X, "column_names", getattr(X, "columns", ()))]
-        )
+        check_axis_order(column_names(X))
     with use_threads(n_jobs):
         if indices is not None:
             return NeighborGraph.from_table(rows, indices, n_neighbors, metric)

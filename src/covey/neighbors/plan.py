@@ -34,7 +34,7 @@ def make_plan(tree: Tree, k: int, n_queries: int, source: Source) -> Plan:
     singly, narrow = partial(search_singly, tree, k), partial(search_in_packets, BLOCK, tree, k)
 
     def plan(run: Run, unit: int, reached: float) -> Plan:
-        quick = min(2**32 / (reached * columns), 2**19 / (k + LEAF), n_queries / 8)
+        quick = min(2**32 / (reached * columns), 2**19 / (k + LEAF), max(n_queries / 8, 256))
         return Plan(run, max(int(quick) // unit, 1) * unit)
 
     if columns < WIDTH or (len(tree.leaves) and n_queries < _QUERIES_FOR_A_TRIAL):
@@ -45,7 +45,7 @@ def make_plan(tree: Tree, k: int, n_queries: int, source: Source) -> Plan:
     alone = _points_reached(singly, k, n_queries, source) if len(tree.leaves) else np.inf
     if alone * _PACKET_GAIN < in_packets:
         return plan(singly, 512, alone * _PACKET_GAIN)
-    if in_packets < min(16 * _WIDE, 0.9 * n_points):
+    if in_packets < min(64 * _WIDE, 0.9 * n_points):
         return plan(narrow, BLOCK, in_packets)
     return plan(partial(search_in_packets, _WIDE, tree, k), _WIDE, in_packets)
 
