@@ -94,9 +94,7 @@ def measure_cost(n_rows):
             min(repeat(partial(estimator.fit, rows), number=1, repeat=5))
             for estimator in (kind(), kind(**given))
         )
-        print(
-            f"{kind.__name__}: automatic {automatic:.3f} s, given {fixed:.3f} s, {automatic / fixed:.2f}x"
-        )
+        print(f"{kind.__name__}: automatic {automatic:.3f} s, values given {fixed:.3f} s")
 
 
 def draw_grid(path):

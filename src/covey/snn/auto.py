@@ -16,7 +16,7 @@ from covey.snn.guard_strays import FEW_DIMENSIONS
 from covey.snn.params import Chosen, SNNParams
 
 RUNGS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
-MOST_SEARCHED = 12_000  # distinct points; more than this leave room for the usual k in any cluster
+MOST_SEARCHED = 12_000  # distinct points; beyond, clusters are mostly far larger than any k
 USUAL_NEIGHBORS = 32
 VALLEY = 0.6
 
@@ -72,7 +72,7 @@ def most_lasting(labelings: Sequence[Labels]) -> int:
     """
     entropies = np.array([_entropy(labels) for labels in labelings])
     lasting = stabilities(labelings)
-    lasting[0] **= 2  # chance gaps are commonest here, and no finer rung is there to show them up
+    lasting[0] **= 2  # chance gaps are commonest here, and no finer rung can show them up
     return int(np.argmax(lasting * entropies.clip(0.25) ** 0.35))
 
 

@@ -1,8 +1,8 @@
 """With many columns, the guard returns to their clusters the points that SNN's rules drop.
 
-There the points near a cluster's centre fill everybody's lists,
-as hubs. A third of a plain Gaussian can have almost no mutual neighbours, and would end as
-noise or in specks, although it lies hardly farther from the rest than they do from each other.
+There the points near a cluster's centre fill everybody's lists, as hubs. Many of the others have
+almost no mutual neighbours, and would end as noise or in specks, although they lie hardly farther
+from the hubs than the hubs do from each other.
 """
 
 import numpy as np
