@@ -11,7 +11,7 @@ def same_partition(first, second):
 
 
 def awkward_rows(random, most_rows=500, columns=(1, 2, 2, 3, 3, 4, 9, 17, 64)):
-    """Blobs of a random size and scale, perhaps with piles, rounded or sorted; and a near distance."""
+    """Blobs of any size and scale, perhaps with piles, rounded or sorted; and a near distance."""
     n_rows, n_columns = int(random.integers(1, most_rows)), int(random.choice(columns))
     centers = random.normal(0, 6, (random.integers(1, 8), n_columns))
     rows = centers[random.integers(len(centers), size=n_rows)]

@@ -98,9 +98,10 @@ def cf_tree(points, threshold, branching_factor, leaf_size):
         first.children, second.children = [pool[seeds[0]]], [pool[seeds[1]]]
         for entry in (entry for place, entry in enumerate(pool) if place not in seeds):
             sides = [side for side in (first, second) if len(side.children) < most]
-            min(sides, key=lambda side: np.linalg.norm(side.mean() - entry.mean())).children.append(
-                entry
-            )
+            min(sides, key=lambda side: ward(side, entry)).children.append(entry)
+
+    def ward(side, entry):
+        return ((side.mean() - entry.mean()) ** 2).sum() / (1 + 1 / len(side.children))
 
     def split(parent, node):
         parent.children.append(Entry(children=[]))

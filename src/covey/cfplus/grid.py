@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.cfplus.entries import Entries
-from covey.core.arrays import Floats, Indices, Points
+from covey.core.arrays import Floats, Indices, Points, aligned_empty
 from covey.core.kernel import inline, kernel
-from covey.core.lanes import bits_of
+from covey.core.lanes import bits_of, prefetch
 
 MAX_DIMENSIONS = 3
+CACHED_CELLS, AHEAD = 8192, 128  # beyond so many cells, fetch those of so many rows ahead
 Triple = tuple[float, float, float]
 
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds to a whole number, which the low bits then hold
@@ -46,7 +47,9 @@ def make_grid(threshold: float, anchor: Floats) -> Grid:
 
 def make_table(capacity: int, width: int) -> CellTable:
     bits = (2 * capacity - 1).bit_length()
-    return CellTable(np.zeros(1 << bits, np.uint32), np.empty((capacity, width)), 64 - bits)
+    return CellTable(
+        np.zeros(1 << bits, np.uint32), aligned_empty((capacity, width), np.float64), 64 - bits
+    )
 
 
 def add_up_cells(entries: Entries, grid: Grid) -> Entries:
@@ -98,14 +101,27 @@ def cell_center(grid: Grid, key: Triple, dimension: int) -> float:
 
 
 @inline
-def locate(table: CellTable, key: Triple, count: int) -> int:
-    """Return the row of the cell with this key. A new cell is put in row `count`."""
-    mixed = (
-        bits_of(key[0]) * 0x4F1BBCDCBFA53E0B
+def fetch_ahead(table: CellTable, grid: Grid, points: Points) -> None:
+    """Start loading the points' cells. With no branch in the way, the cache misses overlap."""
+    for row in range(len(points)):
+        slot = _first_slot(table, cell_key(grid, triple(points, row)))
+        prefetch(table.cells, max(np.int64(table.slots[slot]) - 1, 0) * table.cells.shape[1])
+
+
+@inline
+def _first_slot(table: CellTable, key: Triple) -> np.uint64:
+    mixed = (  # from √3, √2 and √5, so that no short step in the lattice returns to the same slot
+        bits_of(key[0]) * 0x5DB3D742C265539D
         + bits_of(key[1]) * 0x6A09E667F3BCC909
         + bits_of(key[2]) * 0x3C6EF372FE94F82B
     )
-    slot = np.uint64(mixed) >> np.uint64(table.shift)
+    return np.uint64(mixed) >> np.uint64(table.shift)
+
+
+@inline
+def locate(table: CellTable, key: Triple, count: int) -> int:
+    """Return the row of the cell with this key. A new cell is put in row `count`."""
+    slot = _first_slot(table, key)
     cells = table.cells
     while table.slots[slot]:
         row = np.uint32(table.slots[slot] - 1)
@@ -121,6 +137,8 @@ def locate(table: CellTable, key: Triple, count: int) -> int:
 def _add_up(means: Points, weights: Floats, spreads: Floats, grid: Grid, table: CellTable) -> int:
     count = 0
     for row in range(len(means)):
+        if count > CACHED_CELLS and row % AHEAD == 0:
+            fetch_ahead(table, grid, means[row : row + AHEAD])
         weight = weights[row] if len(weights) else 1.0
         if weight == 0:
             continue

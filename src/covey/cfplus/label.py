@@ -1,7 +1,7 @@
 """Row labels: that of the nearest microcluster centre, or noise if beyond twice the threshold.
 
 Most rows need no search. In few dimensions each grid cell is judged once: either one label holds
-for all of it, or a short list of centres can be nearest. In many dimensions a descent usually meets
+for all of it, or a short list of centres can be nearest. In many dimensions the search usually meets
 a centre less than half as far as its nearest centre of another label.
 """
 
@@ -12,19 +12,22 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.cfplus.grid import (
+    AHEAD,
+    CACHED_CELLS,
     MAX_DIMENSIONS,
     CellTable,
     Grid,
     Triple,
     cell_center,
     cell_key,
+    fetch_ahead,
     locate,
     make_grid,
     make_table,
     triple,
 )
 from covey.cfplus.nodes import ZERO, square_between
-from covey.cfplus.search import Hits, descend, make_hits, within
+from covey.cfplus.search import NO_LABEL, Centers, Hits, beats, make_hits, nearest, within
 from covey.cfplus.tree import Index, Tree
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, kernel, step
@@ -33,16 +36,6 @@ from covey.core.threads import parallel_map, spans
 
 _VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
-
-
-class Centers(NamedTuple):
-    """The labelled centres that rows are matched to, by position in the tree."""
-
-    means: Points
-    labels: Labels
-    ranks: Indices  # of two centres equally near, the lower rank wins
-    reach: float
-    cleared: Floats  # squared distances within which a row surely has the centre's label
 
 
 class _Memo(NamedTuple):
@@ -62,9 +55,7 @@ def make_centers(tree: Tree, labels: Labels, ranks: Indices, reach: float) -> Ce
         busy = np.flatnonzero(weights > 2 * weights.min(initial=np.inf))
         chosen = busy if len(means) > 2048 else np.arange(len(means))
         parallel_map(
-            lambda span: _clear(
-                tree.search, centers, chosen[span], make_hits(tree.search, len(means))
-            ),
+            lambda span: _clear(tree.search, centers, chosen[span], make_hits(tree.search)),
             spans(len(chosen), 256),
         )
     return centers
@@ -75,18 +66,19 @@ def labeller(
 ) -> Callable[[Points, Labels], None]:
     """Return a function that writes the labels of a block of points; threads may share it."""
     size, dimensions = centers.means.shape
-    own = threading.local()
+    own, all_noise = threading.local(), centers.labels.max(initial=NOISE) == NOISE
+    # Small cells are more often settled, but each must be judged, which few rows do not repay.
+    grid = make_grid(threshold * (1 if n_rows > 200 * size else 1.6), np.zeros(min(dimensions, 3)))
 
     def label(points: Points, labels: Labels) -> None:
-        hits = make_hits(index, size)
-        if centers.labels.max(initial=NOISE) == NOISE:
+        hits = make_hits(index)
+        if all_noise:
             labels[:] = NOISE
         elif dimensions > MAX_DIMENSIONS:
-            _label_by_descent(index, centers, points, labels, hits)
+            _label_by_search(index, centers, points, labels, hits)
         else:
             if not hasattr(own, "memo"):
                 own.memo = _make_memo(min(n_rows, 16 * size + 1024, _MOST_CELLS), size, dimensions)
-            grid = make_grid(threshold, np.zeros(dimensions))
             _label_by_cell(index, centers, grid, own.memo, points, labels, hits)
 
     return label
@@ -97,43 +89,20 @@ def _make_memo(cells: int, centers: int, dimensions: int) -> _Memo:
     return _Memo(make_table(cells, 4), lists, np.zeros(2, np.int64), np.empty(dimensions))
 
 
-@inline
-def _nearer(centers: Centers, position: int, square: float, best: int, least: float) -> bool:
-    if square != least:
-        return square < least
-    return best < 0 or bool(centers.ranks[position] < centers.ranks[best])
-
-
-@inline
-def _nearest_hit(centers: Centers, hits: Hits, count: int, least: float) -> tuple[int, float]:
-    """Return the nearest hit at a squared distance of at most `least`, or -1."""
-    best = -1
-    for hit in range(count):
-        if _nearer(centers, hits.positions[hit], hits.squares[hit], best, least):
-            best, least = hits.positions[hit], hits.squares[hit]
-    return best, least
-
-
 @kernel
 def _clear(index: Index, centers: Centers, positions: Indices, hits: Hits) -> None:
     for position in positions:
-        least = (2 * centers.reach) ** 2
-        count = within(index, centers.means[position], 2 * centers.reach, ZERO, hits, ZERO)
-        for hit in range(count):
-            if centers.labels[hits.positions[hit]] != centers.labels[position]:
-                least = min(least, hits.squares[hit])
-        centers.cleared[position] = least / 4 * (1 - 1e-9)
+        own, farthest = np.int64(centers.labels[position]), (2 * centers.reach) ** 2
+        _, square = nearest(index, centers, centers.means[position], farthest, own, hits)
+        centers.cleared[position] = square / 4 * (1 - 1e-9)
 
 
 @kernel
-def _label_by_descent(
+def _label_by_search(
     index: Index, centers: Centers, points: Points, labels: Labels, hits: Hits
 ) -> None:
     for row in range(len(points)):
-        best, square = descend(index, points[row], centers.reach**2)
-        if best < 0 or square >= centers.cleared[best]:
-            count = within(index, points[row], np.sqrt(square), ZERO, hits, ZERO)
-            best, _ = _nearest_hit(centers, hits, count, centers.reach**2)
+        best, _ = nearest(index, centers, points[row], centers.reach**2, NO_LABEL, hits)
         labels[row] = centers.labels[best] if best >= 0 else NOISE
 
 
@@ -149,6 +118,8 @@ def _label_by_cell(
 ) -> None:
     count = memo.used[0]
     for row in range(len(points)):
+        if count > CACHED_CELLS and row % AHEAD == 0:
+            fetch_ahead(memo.table, grid, points[row : row + AHEAD])
         if count == len(memo.table.cells):
             for slot in range(len(memo.table.slots)):
                 memo.table.slots[slot] = 0
@@ -171,7 +142,7 @@ def _label_from_list(centers: Centers, listed: Indices, point: Floats) -> int:
     best, least = -1, centers.reach**2
     for item in range(1, listed[0] + 1):
         square = square_between(point, centers.means[np.uint64(listed[item])])
-        if _nearer(centers, listed[item], square, best, least):
+        if beats(centers, listed[item], square, best, least):
             best, least = listed[item], square
     return int(centers.labels[best]) if best >= 0 else NOISE
 
@@ -184,12 +155,16 @@ def _judge(index: Index, centers: Centers, grid: Grid, memo: _Memo, key: Triple,
         center[dimension] = cell_center(grid, key, dimension)
         side += 1e-14 * (abs(center[dimension]) + grid.side)  # rounding blurs a cell's edges
     corner = side / 2 * np.sqrt(len(center))
-    _, square = descend(index, center, centers.reach**2)
-    reach = min(np.sqrt(square) + corner, centers.reach) + corner
-    count = within(index, center, reach, ZERO, hits, ZERO)
-    best, least = _nearest_hit(centers, hits, count, np.inf)
-    if best < 0:
+    reach = centers.reach
+    if reach == np.inf:  # noise is assigned too, so the nearest centre bounds the search
+        reach = np.sqrt(nearest(index, centers, center, reach, NO_LABEL, hits)[1]) + corner
+    count = within(index, center, reach + corner, ZERO, hits, ZERO)
+    if count == 0:
         return NOISE
+    best, least = hits.positions[0], hits.squares[0]
+    for hit in range(count):
+        best = hits.positions[hit] if hits.squares[hit] < least else best
+        least = min(least, hits.squares[hit])
     start, length = memo.used[1], 0
     label = int(centers.labels[best])
     settled = label == NOISE or np.sqrt(least) + corner < centers.reach

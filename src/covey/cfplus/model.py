@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.cfplus.entries import Entries
-from covey.cfplus.label import Centers, labeller, make_centers
+from covey.cfplus.label import labeller, make_centers
+from covey.cfplus.search import Centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.stream import Stream
 from covey.cfplus.tree import Index, Tree, build_tree

@@ -10,7 +10,18 @@ import numpy as np
 
 from covey.core.arrays import Floats, Indices
 from covey.core.kernel import inline, step, view
-from covey.core.lanes import WIDTH, Lanes, below, least, load, lowest_bit, splat
+from covey.core.lanes import (
+    WIDTH,
+    Lanes,
+    below,
+    choose,
+    lane_numbers,
+    least,
+    load,
+    lowest_bit,
+    splat,
+    store,
+)
 
 ALL_LANES = (1 << WIDTH) - 1
 ZERO = cast(int, np.int64(0))  # a literal 0 as an argument would compile the callee once more
@@ -52,14 +63,23 @@ def mean_of(means: Floats, entry: int) -> Floats:
 @inline
 def squares_to(means: Floats, group: int, point: Floats, bound: Lanes) -> Lanes:
     """Return the squared distances to a group, or partial sums once all are beyond `bound`."""
-    total = splat(0.0)
-    start = group * len(point) * WIDTH
-    for column in range(len(point)):
-        offset = load(means, start + column * WIDTH) - splat(point[column])
-        total += offset * offset
-        if column & 7 == 7 and below(bound, total) == ALL_LANES:
-            break
-    return total
+    # Two sums, and four columns at a time, keep the adders busy.
+    even = odd = splat(0.0)
+    start, whole = group * len(point) * WIDTH, len(point) & ~3
+    for column in range(0, whole, 4):
+        even += _squared(means, start, point, column) + _squared(means, start, point, column + 2)
+        odd += _squared(means, start, point, column + 1) + _squared(means, start, point, column + 3)
+        if column & 4 and below(bound, even + odd) == ALL_LANES:
+            return even + odd
+    for column in range(whole, len(point)):
+        even += _squared(means, start, point, column)
+    return even + odd
+
+
+@inline
+def _squared(means: Floats, start: int, point: Floats, column: int) -> Lanes:
+    offset = load(means, start + column * WIDTH) - point[np.uint64(column)]
+    return offset * offset
 
 
 @inline
@@ -93,9 +113,13 @@ def absorb(
     share = weight / (nodes.weights[entry] + weight)
     nodes.spreads[entry] += spread + square * (nodes.weights[entry] * share)
     nodes.weights[entry] += weight
-    mean = mean_of(nodes.means, entry)
+    # Whole vectors are written, as the next descent would stall on reading over a scalar store.
+    lanes = lane_numbers(-float(entry & 7))
+    start, others = (entry >> 3) * len(point) * WIDTH, lanes * lanes
     for column in range(len(point)):
-        mean[column] += (point[column] - mean[column]) * share
+        means = load(nodes.means, start + column * WIDTH)
+        moved = means + (splat(point[column]) - means) * share
+        store(nodes.means, start + column * WIDTH, choose(others, splat(0.5), moved, means))
 
 
 @inline

@@ -60,7 +60,7 @@ class Sample(NamedTuple):
 
 
 def sample_positions(n_rows: int, dimensions: int) -> Indices:
-    """Return which rows to sample. More rows can hold more clusters, so the sample grows, slowly."""
+    """Return which rows to sample. More rows can hold more clusters, so the sample grows."""
     whole, least = (1 << 18, 1 << 16) if dimensions <= MAX_DIMENSIONS else (1 << 13, 1 << 13)
     if n_rows <= whole:
         return np.arange(n_rows)

@@ -4,17 +4,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.nodes import groups_of, nearest_entry, squares_to
+from covey.cfplus.nodes import ZERO, groups_of, squares_to
 from covey.cfplus.tree import Index
-from covey.core.arrays import Floats, Indices
+from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, step
-from covey.core.lanes import WIDTH, below, load, lowest_bit, splat, store
+from covey.core.lanes import WIDTH, Lanes, below, load, lowest_bit, pack, splat, store
 
+NO_LABEL = ZERO - 2
 _SLACK = 1 + 1e-9  # so that rounding never prunes a true answer
 
 
+class Centers(NamedTuple):
+    """The labelled centres that rows are matched to, by position in the tree."""
+
+    means: Points
+    labels: Labels
+    ranks: Indices  # of two centres equally near, the lower rank wins
+    reach: float
+    cleared: Floats  # squared distances within which a row surely has the centre's label
+
+
 class Hits(NamedTuple):
-    """One thread's space for the results of range queries."""
+    """One thread's space for the results of range queries, or for the queue of `nearest`."""
 
     positions: Indices
     squares: Floats  # squared distances between centres
@@ -22,7 +33,9 @@ class Hits(NamedTuple):
     lanes: Floats
 
 
-def make_hits(index: Index, capacity: int) -> Hits:
+def make_hits(index: Index, capacity: int | None = None) -> Hits:
+    """Return space for `capacity` hits, or by default for whatever one query can find."""
+    capacity = capacity or len(index.ends)
     stack = np.empty((index.levels[index.root] + 1) * index.slots, np.int64)
     return Hits(np.empty(capacity, np.int64), np.empty(capacity), stack, np.empty(WIDTH))
 
@@ -44,12 +57,7 @@ def within(index: Index, point: Floats, reach: float, start: int, hits: Hits, co
             return -1
         first, last = groups_of(index.slots, node, index.sizes[node])
         for group in range(first, last):
-            wanted = below(splat(start), load(index.ends, group * WIDTH))
-            if wanted == 0:
-                continue
-            limit = (load(index.radii, group * WIDTH) + splat(reach)) * splat(_SLACK)
-            squares = squares_to(index.means, group, point, limit * limit)
-            wanted &= ~below(limit * limit, squares)
+            wanted, squares = _reachable(index, group, point, reach, start)
             store(hits.lanes, 0, squares)
             while wanted:
                 lane = lowest_bit(wanted)
@@ -65,16 +73,87 @@ def within(index: Index, point: Floats, reach: float, start: int, hits: Hits, co
     return count
 
 
-@inline
-def descend(index: Index, point: Floats, bound: float) -> tuple[int, float]:
-    """Follow the nearest centres down to a microcluster, which need not be the nearest of all.
+@step
+def nearest(
+    index: Index, centers: Centers, point: Floats, bound: float, ignored: int, hits: Hits
+) -> tuple[int, float]:
+    """Return the position and squared distance of the nearest centre whose label is not `ignored`.
 
-    Returns its position and squared distance, or -1 and `bound` if it is not below that.
+    Returns -1 and `bound` if none is within that. Nodes are opened nearest first, and the search
+    stops at any centre that has cleared the point, as that one has the label of the nearest.
     """
-    node = index.root
-    for level in range(index.levels[node], -1, -1):
-        groups = groups_of(index.slots, node, index.sizes[node])
-        entry, square = nearest_entry(index.means, groups, point, np.inf if level else bound)
-        if level:
-            node = index.children[entry]
-    return (int(index.ends[entry]) - 1 if entry >= 0 else -1), square
+    best, node, waiting = -1, index.root, 0
+    while True:
+        first, last = groups_of(index.slots, node, index.sizes[node])
+        if index.levels[node]:
+            waiting = _queue_children(index, first, last, point, np.sqrt(bound), hits, waiting)
+            first = last
+        for group in range(first, last):
+            squares = squares_to(index.means, group, point, splat(bound))
+            wanted = (squares <= bound) & below(squares, np.inf)
+            store(hits.lanes, 0, squares)
+            while wanted:
+                lane = lowest_bit(wanted)
+                wanted &= wanted - 1
+                position = np.int64(index.ends[np.uint64(group * WIDTH + lane)]) - 1
+                square = hits.lanes[lane]
+                if centers.labels[position] != ignored and beats(
+                    centers, position, square, best, bound
+                ):
+                    best, bound = position, square
+                    if square <= centers.cleared[position] and ignored == NO_LABEL:
+                        return best, bound
+        node, waiting = _next_node(index, np.sqrt(bound), hits, waiting)
+        if node < 0:
+            return best, bound
+
+
+@inline
+def beats(centers: Centers, position: int, square: float, best: int, least: float) -> bool:
+    """Whether a centre at a squared distance is nearer than the best so far, which may be -1."""
+    if square != least:
+        return square < least
+    return best < 0 or bool(centers.ranks[position] < centers.ranks[best])
+
+
+@inline
+def _queue_children(
+    index: Index, first: int, last: int, point: Floats, reach: float, hits: Hits, waiting: int
+) -> int:
+    for group in range(first, last):
+        wanted, squares = _reachable(index, group, point, reach, ZERO)
+        store(hits.squares, waiting, pack(squares, wanted))
+        while wanted:
+            hits.positions[waiting] = group * WIDTH + lowest_bit(wanted)
+            wanted &= wanted - 1
+            waiting += 1
+    return waiting
+
+
+@inline
+def _next_node(index: Index, reach: float, hits: Hits, waiting: int) -> tuple[int, int]:
+    """Take the nearest of the entries queued last that is still within reach; -1 if none is."""
+    while waiting:
+        pick = waiting = waiting - 1
+        square = hits.squares[pick]
+        for other in range(max(waiting - 2 * index.slots, 0), waiting):
+            pick = other if hits.squares[other] < square else pick
+            square = min(square, hits.squares[other])
+        entry = hits.positions[pick]
+        hits.positions[pick], hits.squares[pick] = hits.positions[waiting], hits.squares[waiting]
+        if square <= ((index.radii[entry] + reach) * _SLACK) ** 2:
+            return index.children[entry], waiting
+    return -1, waiting
+
+
+@inline
+def _reachable(
+    index: Index, group: int, point: Floats, reach: float, start: int
+) -> tuple[int, Lanes]:
+    """Return a bit for each entry that can hold a hit from `start` on, and the squared distances."""
+    wanted = below(splat(start), load(index.ends, group * WIDTH))
+    if wanted == 0:
+        return wanted, splat(np.inf)
+    limit = (load(index.radii, group * WIDTH) + reach) * _SLACK
+    squares = squares_to(index.means, group, point, limit * limit)
+    return wanted & (squares <= limit * limit), squares

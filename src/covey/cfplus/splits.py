@@ -89,8 +89,10 @@ def _nearer_side(nodes: Nodes, pooled: int, first: int, second: int, room: int) 
         nodes.sizes[nodes.children[second]],
     )
     mean = mean_of(nodes.means, pooled)
-    to_first = square_between(mean, mean_of(nodes.means, first))
-    to_second = square_between(mean, mean_of(nodes.means, second))
+    # In many dimensions every entry is nearer to a centroid of many than to a lone seed. Ward's
+    # factor takes that out; without it splits shed one entry at a time.
+    to_first = square_between(mean, mean_of(nodes.means, first)) * first_size / (first_size + 1)
+    to_second = square_between(mean, mean_of(nodes.means, second)) * second_size / (second_size + 1)
     if to_first == to_second or max(first_size, second_size) == room:
         return first if first_size <= second_size else second
     return first if to_first < to_second else second

@@ -1,8 +1,9 @@
 """Building the CF+ tree (Ryu and Jung 2020, definition 2).
 
-Departures from the paper: features are (weight, mean, squared deviations) rather than raw sums;
-leaves are put in order by one walk at the end rather than kept in a chain; and an inner node keeps
-at least two children, so it has room for three even when the branching factor is two.
+Departures from the paper: features are (weight, mean, squared deviations) rather than raw sums; a
+split scales the distance to each running centroid by Ward's factor; leaves are put in order by one
+walk at the end rather than kept in a chain; and an inner node keeps at least two children, so it
+has room for three even when the branching factor is two.
 """
 
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from covey.cfplus.nodes import (
 )
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.splits import split_upward
-from covey.core.arrays import Floats, Indices, Points
+from covey.core.arrays import Floats, Indices, Points, aligned_empty
 from covey.core.kernel import inline, kernel
 from covey.core.lanes import WIDTH
 
@@ -67,7 +68,7 @@ def insert_all(entries: Entries, threshold: float, params: CFPlusParams) -> Node
     done = 0
     while done < entries.size:
         stop = min(done + (1 << 22) // (dimensions + 16) + 1, entries.size)  # so Ctrl-C gets in
-        done = _insert(nodes, *entries, done, stop, threshold * threshold, path)
+        done = _insert(nodes, *entries, done, stop, float(threshold) ** 2, path)
         if done < stop:
             expected = len(nodes.sizes) * entries.size // max(done, 1)
             nodes = _with_room(
@@ -93,7 +94,7 @@ def _empty_tree(dimensions: int, expected: int, params: CFPlusParams) -> Nodes:
     leaf_size, branching_factor = int(params.leaf_size), max(int(params.branching_factor), 3)
     slots = (max(leaf_size, branching_factor) // WIDTH + 1) * WIDTH  # one more, to overflow into
     count = POOL_NODES + 4 + 3 * expected // leaf_size
-    means = np.empty((count * slots // WIDTH, dimensions, WIDTH))
+    means = aligned_empty((count * slots // WIDTH, dimensions, WIDTH), np.float64)
     means[: (POOL_NODES + 1) * slots // WIDTH] = np.inf
     weights, spreads = np.empty((2, count * slots))
     sizes, levels = np.zeros((2, count), np.int64)
@@ -109,7 +110,7 @@ def _with_room(nodes: Nodes, count: int) -> Nodes:
     for name in ("means", "weights", "spreads", "children", "sizes", "levels"):
         array = getattr(nodes, name)
         length = len(array) // len(nodes.sizes) * count
-        grown[name] = np.empty((length, *array.shape[1:]), array.dtype)
+        grown[name] = aligned_empty((length, *array.shape[1:]), array.dtype.type)
         grown[name][: len(array)] = array
     return nodes._replace(**grown)  # type: ignore[arg-type]
 

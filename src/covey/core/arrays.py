@@ -25,9 +25,16 @@ def for_kernel(array: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
     return np.require(np.asarray(array), dtype, ["C", "W", "A"])
 
 
-def aligned_zeros(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
-    """Return zeros that start on a cache line, so that no whole vector straddles two."""
+def aligned_empty(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Return an array that starts on a cache line, so that no whole vector straddles two."""
     size = math.prod(shape)
-    spare = np.zeros(size + 64, dtype)
+    spare = np.empty(size + 64, dtype)
     start = -spare.__array_interface__["data"][0] % 64 // spare.itemsize
     return spare[start : start + size].reshape(shape)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
+    """Like `aligned_empty`, but zeroed."""
+    zeros = aligned_empty(shape, dtype)
+    zeros.fill(0)
+    return zeros
