@@ -1,8 +1,8 @@
 """Row labels: that of the nearest microcluster centre, or noise if beyond twice the threshold.
 
 Most rows need no search. In few dimensions each grid cell is judged once: either one label holds
-for all of it, or a short list of centres can be nearest. In many dimensions the search usually meets
-a centre less than half as far as its nearest centre of another label.
+for all of it, or a short list of centres can be nearest. In many dimensions the search usually
+meets a centre less than half as far as its nearest centre of another label.
 """
 
 import threading
@@ -92,7 +92,7 @@ def _make_memo(cells: int, centers: int, dimensions: int) -> _Memo:
 @kernel
 def _clear(index: Index, centers: Centers, positions: Indices, hits: Hits) -> None:
     for position in positions:
-        own, farthest = np.int64(centers.labels[position]), (2 * centers.reach) ** 2
+        own, farthest = ZERO + centers.labels[position], (2 * centers.reach) ** 2
         _, square = nearest(index, centers, centers.means[position], farthest, own, hits)
         centers.cleared[position] = square / 4 * (1 - 1e-9)
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.label import labeller, make_centers
-from covey.cfplus.search import Centers
 from covey.cfplus.params import CFPlusParams
+from covey.cfplus.search import Centers
 from covey.cfplus.stream import Stream
 from covey.cfplus.tree import Index, Tree, build_tree
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows

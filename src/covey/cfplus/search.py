@@ -95,7 +95,7 @@ def nearest(
             while wanted:
                 lane = lowest_bit(wanted)
                 wanted &= wanted - 1
-                position = np.int64(index.ends[np.uint64(group * WIDTH + lane)]) - 1
+                position = int(index.ends[np.uint64(group * WIDTH + lane)]) - 1
                 square = hits.lanes[lane]
                 if centers.labels[position] != ignored and beats(
                     centers, position, square, best, bound
@@ -150,7 +150,7 @@ def _next_node(index: Index, reach: float, hits: Hits, waiting: int) -> tuple[in
 def _reachable(
     index: Index, group: int, point: Floats, reach: float, start: int
 ) -> tuple[int, Lanes]:
-    """Return a bit for each entry that can hold a hit from `start` on, and the squared distances."""
+    """Return a bit for each entry that can hold a hit from `start` on, and squared distances."""
     wanted = below(splat(start), load(index.ends, group * WIDTH))
     if wanted == 0:
         return wanted, splat(np.inf)
