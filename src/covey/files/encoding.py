@@ -63,8 +63,13 @@ def narrow_blocks(stream: IO[bytes], encoding: str, size: int) -> Iterator[bytes
     return blocks
 
 
-def decode_column(cells: pa.ChunkedArray, encoding: str) -> pa.ChunkedArray:
-    """Return as valid UTF-8 a column of strings whose bytes are in `encoding`."""
+def decode_table(cells: pa.Table, encoding: str) -> pa.Table:
+    """Return with valid UTF-8 a table whose strings have their bytes in `encoding`."""
+    columns = [_decode(c, encoding) if c.type == pa.string() else c for c in cells.columns]
+    return pa.table(columns, schema=cells.schema)
+
+
+def _decode(cells: pa.ChunkedArray, encoding: str) -> pa.ChunkedArray:
     raw = cells.cast(pa.binary())
     try:
         if encoding == "utf-8":

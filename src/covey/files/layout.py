@@ -10,8 +10,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
-
 from covey.core.errors import CoveyError
 from covey.files.numbers import is_missing, is_number
 
@@ -82,28 +80,39 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
 def _find_dialect(lines: list[str], separator: str | None) -> Dialect:
     if not lines:
         raise CoveyError("it is empty.")
+    separator = separator or _between_numbers(lines[len(lines) // 2 :], _sniff_separator(lines))
+    return Dialect(separator, _has_quoting(lines, separator), padded=separator == " ")
+
+
+def _sniff_separator(lines: list[str]) -> str:
+    import duckdb  # only text input needs it
+
     with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
         sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(line.rstrip("\r\n") for line in lines) + "\n", "utf-8")
+        sample.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines), "utf-8")
+        # A literal, since binding a parameter makes DuckDB import pandas.
+        path = "'" + str(sample).replace("'", "''") + "'"
+        lenient = "null_padding=true, strict_mode=false, all_varchar=true"
         try:
-            sniffed = database.sql(
-                "SELECT Delimiter FROM sniff_csv($path, null_padding=true, strict_mode=false, "
-                "all_varchar=true)".replace("$path", "'" + str(sample).replace("'", "''") + "'")
-            ).fetchall()[0][0]
+            return str(
+                database.sql(f"SELECT Delimiter FROM sniff_csv({path}, {lenient})").fetchall()[0][0]
+            )
         except duckdb.Error as error:
             raise CoveyError("it does not read as a table. Give --separator.") from error
-    separator = separator or _between_numbers(lines[len(lines) // 2 :], sniffed)
-    return Dialect(separator, _has_quoting(lines, separator), padded=separator == " ")
 
 
 def _between_numbers(lines: list[str], sniffed: str) -> str:
     """Overrule the sniffer on bare numbers: it knows neither decimal commas nor spaces."""
     for separator in (";", "\t", " "):
         rows = (line.strip().split(None if separator == " " else separator) for line in lines)
-        if all(len(cells) > 1 and all(map(is_number, cells)) for cells in rows):
+        if all(len(cells) > 1 and all(map(_is_bare_number, cells)) for cells in rows):
             return separator
     spaced = all(sniffed not in line and sum(map(is_number, line.split())) > 1 for line in lines)
     return " " if spaced else sniffed
+
+
+def _is_bare_number(cell: str) -> bool:
+    return is_number(cell) and not cell.endswith(",")
 
 
 def _has_quoting(lines: list[str], separator: str) -> bool:

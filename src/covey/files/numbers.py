@@ -16,7 +16,7 @@ _SIGNS = re.compile(r"(?P<before>[-+(]?) ?(?P<digits>.*?) ?°? ?(?P<after>[-)NSE
 _DEGREES = re.compile(r"(\d+)° ?([\d.,]+)['′] ?(?:([\d.,]+)(?:\"|''|′′))?")
 _SPELLINGS = {
     mark: re.compile(
-        rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[ '’{group}]\d{{3}})+)(?:[{mark}]\d+|\.)?|[{mark}]\d+)"
+        rf"(?:(?:\d+|[1-9]\d{{0,2}}(?:[ '’{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
         r"(?:[eE][-+]?\d+)?",
         re.ASCII,
     )

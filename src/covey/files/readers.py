@@ -1,8 +1,7 @@
 """One file of each format, read in batches as often as needed."""
 
 import codecs
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -35,6 +34,7 @@ class TextStyle(NamedTuple):
     encoding: str = "ascii"
     byte_order_mark: bool = False
     newline: bytes = b"\n"
+    header: bytes | None = None  # as written, if it has a title for each column
 
 
 class Reader(Protocol):
@@ -65,42 +65,58 @@ class TextReader:
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path = path
-        if options.encoding:
-            self._encoding = check_encoding(options.encoding)
-        else:
-            with decompressed(path) as stream:
-                self._encoding = guess_encoding(stream)
-        marked, lines = self._head()
+        with decompressed(path) as stream:
+            given = options.encoding
+            self._encoding = check_encoding(given) if given else guess_encoding(stream)
+        mark, lines = self._head()
         texts = [line.decode(cell_encoding(self._encoding), "replace") for line in lines]
-        layout = find_layout(texts, options)
-        self._dialect = layout.dialect
-        self._start = marked * len(codecs.BOM_UTF8) + sum(
-            map(len, lines[: layout.lines_before_rows])
-        )
+        self._layout = layout = find_layout(texts, options)
+        self._start = len(mark) + sum(map(len, lines[: layout.lines_before_rows]))
         self.schema = _schema_of_titles(layout.titles)
-        newline = b"\r\n" if lines[layout.lines_above].endswith(b"\r\n") else b"\n"
-        self.style: TextStyle | None = TextStyle(layout.dialect, self._encoding, marked, newline)
-        self.notes = []
-        if not options.encoding and not self._encoding.startswith(("utf", "ascii")):
-            self.notes.append(f"its encoding was guessed to be {self._encoding} (see --encoding).")
-        if any(line.strip() for line in lines[: layout.lines_above]):
-            self.notes.append(f"its table starts at line {layout.lines_above + 1}.")
-        if not layout.has_header:
-            self.notes.append("it has no header, so its columns are column1, column2 and so on.")
+        self.style: TextStyle | None = self._style(mark, lines)
+        self.notes = self._notes(options, texts)
 
     def batches(self, names: list[str]) -> Iterator[Batch]:
         with decompressed(self._path) as stream:
             blocks = narrow_blocks(stream, self._encoding, BLOCK_BYTES)
-            rows = chain([next(blocks)[self._start :]], blocks)
-            yield from BlockParser(self._dialect, self.schema.names, names).batches(rows)
+            parser = BlockParser(self._layout.dialect, self.schema.names, names)
+            yield from parser.batches(_after(self._start, blocks))
 
-    def _head(self) -> tuple[bool, list[bytes]]:
-        """Return whether there is a byte-order mark, and the first lines."""
+    def _head(self) -> tuple[bytes, list[bytes]]:
+        """Return the byte-order mark, if any, and the first lines."""
         with decompressed(self._path) as stream:
-            head = next(narrow_blocks(stream, self._encoding, _HEAD_BYTES), b"")
-        lines = head.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-        whole = lines[:-1] if len(head) >= _HEAD_BYTES // 4 and len(lines) > 2 else lines
-        return head.startswith(codecs.BOM_UTF8), whole[:SAMPLE_LINES]
+            blocks = narrow_blocks(stream, self._encoding, _HEAD_BYTES)
+            head, cut_short = next(blocks, b""), any(blocks)
+        mark = codecs.BOM_UTF8 * head.startswith(codecs.BOM_UTF8)
+        lines = head[len(mark) :].splitlines(keepends=True)
+        return mark, (lines[:-1] if cut_short and len(lines) > 1 else lines)[:SAMPLE_LINES]
+
+    def _style(self, mark: bytes, lines: list[bytes]) -> TextStyle:
+        layout = self._layout
+        newline = b"\r\n" if lines[layout.lines_above].endswith(b"\r\n") else b"\n"
+        header = b"".join(lines[layout.lines_above : layout.lines_before_rows]).rstrip(b"\r\n")
+        whole = [len(row) for row in layout.dialect.reader(header.decode("latin-1"))] == [
+            len(layout.titles)
+        ]
+        return TextStyle(
+            layout.dialect, self._encoding, bool(mark), newline, header if whole else None
+        )
+
+    def _notes(self, options: ReadOptions, lines: list[str]) -> list[str]:
+        above, notes = self._layout.lines_above, []
+        if not options.encoding and not self._encoding.startswith(("utf", "ascii")):
+            notes.append(f"its encoding was guessed to be {self._encoding} (see --encoding).")
+        if any(line.strip() for line in lines[:above]):
+            notes.append(f"its table starts at line {above + 1}; what is above was left out.")
+        if not self._layout.has_header:
+            notes.append("it has no header, so its columns are column1, column2 and so on.")
+        return notes
+
+
+def _after(count: int, blocks: Iterable[bytes]) -> Iterator[bytes]:
+    for block in blocks:
+        yield block[count:]
+        count = max(count - len(block), 0)
 
 
 def _schema_of_titles(titles: list[str]) -> pa.Schema:

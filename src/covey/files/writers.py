@@ -24,8 +24,6 @@ from covey.files.staging import Staging
 ROW_FORMATS = ("csv", "tsv", "parquet", "npy")
 _TEXT_ROWS = 1 << 15
 
-Write = Callable[[Batch], None]
-
 
 def output_format(output: str, allowed: Collection[str] = ROW_FORMATS) -> str:
     """Return the format that an output's name gives, or refuse the name."""
@@ -95,19 +93,21 @@ def _write_text(
     stream: IO[bytes], schema: pa.Schema, batches: Iterable[Batch], given: TextStyle, separator: str
 ) -> None:
     write = _encoder(stream, given.encoding)
-    titles = (
-        (field.metadata or {}).get(b"title", field.name.encode()).decode() for field in schema
-    )
-    header = separator.join(_quoted(title, separator) for title in titles)
-    header = "\ufeff" * given.byte_order_mark + header
-    write(header.encode(cell_encoding(given.encoding), "replace") + given.newline)
+    verbatim = given.dialect.separator == separator != " "
+    titles = [
+        _title(field, separator).encode(cell_encoding(given.encoding), "replace")
+        for field in schema
+    ]
+    if verbatim and given.header:
+        titles = [given.header, titles[-1]]
+    write(codecs.BOM_UTF8 * given.byte_order_mark + separator.encode().join(titles) + given.newline)
     for batch in batches:
-        verbatim = given.dialect.separator == separator != " "
         for text in _lines(batch if verbatim else Batch(batch.cells), separator, given.newline):
             write(text)
 
 
-def _quoted(title: str, separator: str) -> str:
+def _title(field: pa.Field, separator: str) -> str:
+    title: str = (field.metadata or {}).get(b"title", field.name.encode()).decode()
     plain = not set(title) & {separator, '"', "\n", "\r"}
     return title if plain else '"' + title.replace('"', '""') + '"'
 
