@@ -34,6 +34,8 @@ SAVED = {
     "bars": lambda f: text(f, sep="|"),
     "quoted decimal commas": lambda f: text(f, decimal=","),
     "all quoted": lambda f: text(f, quoting=csv.QUOTE_ALL),
+    "all quoted, semicolons": lambda f: text(f, sep=";", decimal=",", quoting=csv.QUOTE_ALL),
+    "only a minus sign is not ASCII": lambda f: text(f[["lat", "lon"]]).replace("-", "−"),
     "index": lambda f: text(f, index=True),
     "crlf": lambda f: text(f, lineterminator="\r\n"),
     "cr": lambda f: text(f, lineterminator="\r"),
@@ -124,6 +126,9 @@ def test_standard_input_and_output(covey, places, towns, monkeypatch):
         lambda f: f.to_csv("in.csv", index=False, header=False, sep=";", decimal=","),
         lambda f: f.set_axis([0, 1], axis=1).to_csv("in.csv"),
         lambda f: f.set_axis([0, 1], axis=1).to_csv("in.csv", index=False),
+        lambda f: f.assign(name="a").to_csv(
+            "in.csv", index=False, header=False, sep="\t", decimal=","
+        ),
         lambda f: np.savetxt("in.csv", f),
         lambda f: np.savetxt("in.csv", f, "%10.3f", header="x y"),
         lambda f: np.savetxt("in.csv", f, delimiter=",", header="x,y"),
@@ -213,6 +218,7 @@ def test_a_column_of_embeddings(covey, blobs, towns, kind):
         ("x,y\n" + "1.5,2.5\n" * 20 + "1,5,2,5\n", "row 21 has 4 cells"),
         ("x,y,name\n" + "1.5,2.5,a\n" * 20 + '1,2,"open\n3,4,b\n', "row 21 is never closed"),
         ('x,y\n"1,234","2,345"\n"3,456","4,567"\n', "--decimal"),
+        ("lat,lon\n" + "50,1,6,2\n" * 9, "2 names, but the rows have 4 cells"),
         ("0,1\n5,6\n7,9\n", "--no-header"),
         ("a_lat,a_lon,b_lat,b_lon\n1.5,2,3,4\n", "--lat"),
         ('v\n"[1, 2]"\n"[1, 2, 3]"\n', "differ in length"),

@@ -118,6 +118,11 @@ def _obvious(source: Source, free: list[str]) -> tuple[list[str], list[str]]:
     if rest := [name for name in numeric if name not in left_out]:
         left_out |= _reasons_by_values(source, rest)
     names = [name for name in numeric if name not in left_out]
+    left_out |= {
+        name: "not plain numbers"
+        for name in free
+        if name not in numeric and _has_units(source, name)
+    }
     others = listed([f"{name} ({reason})" for name, reason in left_out.items()])
     if not names:
         raise CoveyError(
@@ -125,6 +130,12 @@ def _obvious(source: Source, free: list[str]) -> tuple[list[str], list[str]]:
             f"Its columns are {listed(source.names, 12)}; name some with --columns."
         )
     return names, [f"Left out {others}. Choose columns with --columns."] * bool(others)
+
+
+def _has_units(source: Source, name: str) -> bool:
+    """Whether a column's cells are like "12.5 m" or "$3"."""
+    texts = sample_texts(source, name)
+    return bool(texts) and all(re.fullmatch(r"[-$€£ ]*[\d.,]+ ?\D{0,5}", text) for text in texts)
 
 
 def _reason_by_name(name: str) -> str | None:

@@ -5,7 +5,7 @@ import psutil
 from covey.cli.methods import Params
 from covey.snn.params import SNNParams
 
-STREAMING_BYTES = 320 << 20
+STREAMING_BYTES = 256 << 20
 """CFPlus reads larger coordinates again for each pass."""
 
 _USUAL_NEIGHBORS = 32

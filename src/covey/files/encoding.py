@@ -11,8 +11,9 @@ from covey.core.errors import CoveyError
 
 BLOCK_BYTES = 1 << 23
 _SEARCHED_BLOCKS = 16
-_EXPORTED = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"),
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
+_NARROW = [
+    "utf_8",
     *(f"cp{page}" for page in (*range(1250, 1258), 850, 866, 874, 932, 949, 950)),
     *("latin_1", "mac_roman", "koi8_r", "gb18030", "euc_jp"),
 ]
@@ -22,12 +23,14 @@ def guess_encoding(stream: IO[bytes]) -> str:
     """Return the encoding of the first stretch of the stream that is not plain ASCII."""
     for _ in range(_SEARCHED_BLOCKS):
         block = stream.read(BLOCK_BYTES)
-        if not block.isascii() or b"\0" in block:
+        wide = block[:256].count(0) > len(block[:256]) / 8
+        if wide or not block.isascii():
             sample = _whole_characters(block) if len(block) == BLOCK_BYTES else block
-            best = from_bytes(sample, cp_isolation=_EXPORTED, threshold=1.0).best()
-            if best is None:
+            matches = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=1.0)
+            names = [match.encoding for match in matches]
+            if not names:
                 raise CoveyError("it is not text, or its encoding is rare. Give --encoding.")
-            return codecs.lookup(best.encoding).name
+            return "utf-8" if "utf_8" in names else codecs.lookup(names[0]).name
     return "ascii"
 
 

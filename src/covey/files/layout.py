@@ -68,6 +68,8 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
     header = _find_header(records, width, options)
     if header is None:
         start = _first_of_table(records, width)
+        if options.header is None:
+            _check_no_short_header(records[: records.index(start)], start, width)
         titles = [f"column{number + 1}" for number in range(width)]
         return Layout(dialect, titles, False, start.first_line, start.first_line)
     if dialect.separator != "\t" and all(cell[:1] == " " for cell in header.cells[1:] or [""]):
@@ -77,10 +79,25 @@ def find_layout(lines: list[str], options: ReadOptions) -> Layout:
     return Layout(dialect, titles, True, header.first_line, header.end_line)
 
 
+def _check_no_short_header(above: list[_Record], start: _Record, width: int) -> None:
+    """Refuse "lat,lon" over "50,1,6,2", where decimal commas may have split the cells."""
+    if above and above[-1].end_line == start.first_line:
+        cells = above[-1].cells
+        if (
+            1 < _filled(cells) < width
+            and not cells[0].startswith("#")
+            and all(map(_is_word, cells))
+        ):
+            raise CoveyError(
+                f"line {start.first_line} has {len(cells)} names, but the rows have {width} cells. "
+                "Save it with quotes around the cells, or give --no-header if that line is a title."
+            )
+
+
 def _find_dialect(lines: list[str], separator: str | None) -> Dialect:
     if not lines:
         raise CoveyError("it is empty.")
-    separator = separator or _between_numbers(lines[len(lines) // 2 :], _sniff_separator(lines))
+    separator = separator or _reconsidered(_sniff_separator(lines), lines)
     return Dialect(separator, _has_quoting(lines, separator), padded=separator == " ")
 
 
@@ -92,23 +109,29 @@ def _sniff_separator(lines: list[str]) -> str:
         sample.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines), "utf-8")
         # A literal, since binding a parameter makes DuckDB import pandas.
         path = "'" + str(sample).replace("'", "''") + "'"
-        lenient = "null_padding=true, strict_mode=false, all_varchar=true"
+        lenient = "null_padding=true, all_varchar=true"
         try:
             return str(
                 database.sql(f"SELECT Delimiter FROM sniff_csv({path}, {lenient})").fetchall()[0][0]
             )
-        except duckdb.Error as error:
-            raise CoveyError("it does not read as a table. Give --separator.") from error
+        except duckdb.Error:  # as when the sample ends inside quotes
+            return ","
 
 
-def _between_numbers(lines: list[str], sniffed: str) -> str:
-    """Overrule the sniffer on bare numbers: it knows neither decimal commas nor spaces."""
-    for separator in (";", "\t", " "):
-        rows = (line.strip().split(None if separator == " " else separator) for line in lines)
-        if all(len(cells) > 1 and all(map(_is_bare_number, cells)) for cells in rows):
-            return separator
-    spaced = all(sniffed not in line and sum(map(is_number, line.split())) > 1 for line in lines)
-    return " " if spaced else sniffed
+def _reconsidered(sniffed: str, lines: list[str]) -> str:
+    """The sniffer takes decimal commas for separators, and never tries spaces. So another sign
+    wins over its comma if it splits as many lines evenly, and into a greater share of numbers.
+    """
+
+    def merit(separator: str) -> tuple[int, float]:
+        rows = list(Dialect(separator, padded=True).reader("".join(lines)))
+        width = len(rows[-1 - len(rows) // 4])
+        cells = [cell for row in rows[-5:] for cell in row[:50]]
+        share = sum(map(_is_bare_number, cells)) / max(len(cells), 1)
+        even = sum(len(row) == width > 1 for row in rows)
+        return (even, share) if separator != " " or share > 0.5 else (0, 0)
+
+    return max(",;\t| ", key=merit) if sniffed == "," else sniffed
 
 
 def _is_bare_number(cell: str) -> bool:
