@@ -1,0 +1,117 @@
+"""What every job does with the batches of a split, whatever size the engine cut them to."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Labels, Mask, Rows, for_kernel
+from covey.core.errors import CoveyError
+from covey.core.labels import NOISE
+from covey.core.metrics import BLOCK_VALUES, usable
+from covey.core.model import Model
+from covey.core.params import Metric
+from covey.core.threads import spans
+
+
+class Count(NamedTuple):
+    """The usable rows of one split."""
+
+    split: int
+    rows: int
+    columns: int
+
+
+class RowLabels(NamedTuple):
+    """The labels of some rows, in order. A row that is not usable has NOISE."""
+
+    labels: Labels
+    usable: Mask
+
+
+def predict_usable(model: Model, rows: Rows) -> RowLabels:
+    """Label those of the rows that are usable."""
+    check_columns([model.n_columns, rows.shape[1]])
+    fine = usable(rows, model.metric)
+    if fine.all():
+        return RowLabels(model.predict(rows), fine)
+    labels = np.full(len(rows), NOISE, np.int32)
+    labels[fine] = model.predict(rows[fine])
+    return RowLabels(labels, fine)
+
+
+def usable_blocks(
+    batches: Iterable[Rows], metric: Metric, values: int, columns: int | None = None
+) -> Iterator[Floats]:
+    """Yield the usable rows in blocks of at most `values` numbers, and few blocks much smaller."""
+    for rows in even_blocks(batches, values, columns):
+        fine = usable(rows, metric)
+        if fine.any():
+            yield rows if fine.all() else rows[fine]
+
+
+def even_blocks(batches: Iterable[Rows], values: int, columns: int | None) -> Iterator[Floats]:
+    """Like `usable_blocks`, with all rows. They must have `columns`, or as many as the first."""
+    held: list[Rows] = []
+    count = 0
+    for batch in batches:
+        columns = columns or batch.shape[1]
+        check_columns([columns, batch.shape[1]])
+        size = max(values // columns, 1)
+        for span in spans(len(batch), size):
+            if count + span.stop - span.start > size:
+                yield _joined(held)
+                held, count = [], 0
+            held.append(batch[span])
+            count += len(held[-1])
+    if held:
+        yield _joined(held)
+
+
+def first_batches(batches: Iterable[Rows], count: int) -> list[Rows]:
+    """Return the first `count` rows, reading no further."""
+    first = []
+    for batch in batches:
+        first.append(batch[:count])
+        count -= len(first[-1])
+        if not count:
+            break
+    return first
+
+
+def read_stretch(path: Path, columns: int, stretch: slice) -> Iterator[Floats]:
+    """Yield some rows of a file that holds nothing but float64 rows."""
+    if not os.access(path, os.R_OK):
+        raise CoveyError(
+            f"A worker cannot read {path}. Write the output to a folder that every worker has at "
+            "that path, and run the workers as the same user."
+        )
+    for span in spans(stretch.stop - stretch.start, BLOCK_VALUES // columns + 1):
+        count, offset = (span.stop - span.start) * columns, (stretch.start + span.start) * columns
+        yield np.fromfile(path, np.float64, count, offset=8 * offset).reshape(-1, columns)
+
+
+def columns_of(counts: Sequence[Count]) -> int:
+    """Return how many columns the splits have, refusing an input with no usable row."""
+    widths = [count.columns for count in counts if count.rows]
+    if not widths:
+        raise CoveyError(
+            "There are no rows to cluster: the input is empty, or every row has a missing, "
+            "infinite or out-of-range value."
+        )
+    check_columns(widths)
+    return widths[0]
+
+
+def check_columns(widths: Sequence[int]) -> None:
+    if len(set(widths)) > 1:
+        raise CoveyError(
+            f"The rows differ in length: some have {min(widths)} values and some {max(widths)}. "
+            "Every row needs as many features as the rows that the model is fitted on."
+        )
+
+
+def _joined(batches: list[Rows]) -> Floats:
+    return for_kernel(batches[0] if len(batches) == 1 else np.concatenate(batches), np.float64)
