@@ -39,10 +39,10 @@ def guarded_components(
     """Like `core_components`, but each point gets a peak, and valleys separate them."""
     if not (graph.n_neighbors and core.any()):
         return anchor
-    points, terrain = graph.tree.points, _survey_graph(graph)
+    points, terrain = graph.tree.points, survey_graph(graph)
     uphill = climb(links, core, anchor, terrain.heights, points)
     peaks = np.flatnonzero(uphill == np.arange(len(uphill), dtype=np.int32))
-    basin = _basin_of_each(uphill, peaks)
+    basin = basin_of_each(uphill, peaks)
     sums = add_up_basins(basin, len(peaks), graph.copies, terrain, links)
     basins = Basins(points[peaks], terrain.heights[peaks], *sums)
     borders = find_borders(links, np.where(core, basin, NOISE), terrain.heights)
@@ -100,7 +100,7 @@ def find_borders(links: Links, core_basin: Labels, heights: Floats) -> Borders:
     return combine_borders(parallel_map(find, _blocks(links.shared.shape)))
 
 
-def _survey_graph(graph: NeighborGraph) -> Terrain:
+def survey_graph(graph: NeighborGraph) -> Terrain:
     points, copies = graph.tree.points, graph.copies
     repeats = copies.max() > 1
 
@@ -113,7 +113,7 @@ def _survey_graph(graph: NeighborGraph) -> Terrain:
     return Terrain(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _basin_of_each(uphill: Labels, peaks: Indices) -> Labels:
+def basin_of_each(uphill: Labels, peaks: Indices) -> Labels:
     basin = np.full(len(uphill), NOISE, np.int32)
     basin[peaks] = np.arange(len(peaks))
     _descend(uphill, basin)

@@ -1,0 +1,200 @@
+"""CF+ERC on MapReduce (Ryu and Jung 2020, section III).
+
+Map tasks summarise their splits, reduce tasks build a tree for each region of space, and the driver
+links what lies along the borders. The driver holds microclusters and bounded samples, never rows.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.cfplus.condense import Condenser, chunk_rows
+from covey.cfplus.entries import Entries
+from covey.cfplus.group import group_microclusters
+from covey.cfplus.job_links import RegionTree, Territory, describe
+from covey.cfplus.job_regions import Regions, choose_regions
+from covey.cfplus.job_start import begin
+from covey.cfplus.model import CFPlusModel
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.stream import Stream
+from covey.cfplus.summary import Summary, Tally, TooManyMicroclusters
+from covey.core.arrays import Floats, Indices, Points, Rows
+from covey.core.table import Totals
+from covey.engines.base import Mail, Splits
+from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, by_address, of
+from covey.engines.plan import Plan, task_count
+from covey.engines.rows import usable_blocks
+
+# Of the values in the splits' summaries: a reduce task is not worth starting for fewer than the
+# least, so below twice that the driver reduces them itself.
+LEAST_TASK_VALUES, MOST_TASK_VALUES = 1 << 19, 1 << 24
+REGIONS_PER_TASK = 8
+SAMPLE_PER_REGION = 128
+_MOST_SAMPLED_VALUES = 1 << 13  # from one split, unless a sample size is given
+_LABELLED_VALUES = 1 << 22
+
+
+class Fit(NamedTuple):
+    model: CFPlusModel
+    totals: Totals  # of the rows of each cluster
+    costs: list[RoundCost]
+
+
+class Digest(NamedTuple):
+    """What the driver learns of one split's summary."""
+
+    tally: Tally
+    size: int
+    sample: Points  # the entries with the smallest of random keys, as in reservoir sampling
+    keys: Floats
+
+
+class Shipment(NamedTuple):
+    region: int
+    entries: Entries
+
+
+class Subtotals(NamedTuple):
+    """The totals of the clusters that have rows in one split."""
+
+    clusters: Indices
+    totals: Totals
+
+
+def cluster(splits: Splits, params: CFPlusParams, plan: Plan) -> Fit:
+    """Return the model of the usable rows, its clusters numbered by their rows."""
+    with Job(splits.engine) as job:
+        stream = begin(job, splits, params)
+        assert stream.summary is not None
+        draft = stream.summary.growing(partial(_draft, job, splits, stream, plan))
+        model, _, totals = draft.renumbered(_total(job, splits, draft))
+    return Fit(model, totals, job.costs)
+
+
+def for_sharing(model: CFPlusModel) -> CFPlusModel:
+    """Return the model without what only `partial_fit` needs, to send to tasks."""
+    return replace(model, stream=Stream(model.params, model.n_columns))
+
+
+def _draft(job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary) -> CFPlusModel:
+    """Return the grouped microclusters at the threshold of `empty`."""
+    condenser = empty.condenser
+    mapped = job.scan(splits, partial(_summarise, empty, stream.n_columns, plan))
+    reports = job.collect("map", mapped, Digest, TooManyMicroclusters)
+    for refusal in reports.all(TooManyMicroclusters):
+        raise refusal
+    digests = reports.all(Digest)
+    tally = reduce(Tally.plus, (digest.tally for digest in digests), Tally())
+    regions = _plan_regions(job, digests, plan)
+    if regions is None:
+        summary, tree = Summary(condenser, tuple(job.fetch(mapped, Entries)), tally).finished()
+        entries = tree.microclusters
+        _check_size(job, entries.size, condenser)
+        groups = group_microclusters(tree, condenser.threshold, tally.unit, stream.params)
+    else:
+        territory = _reduce_by_region(job, mapped, regions, condenser)
+        entries, groups = territory.entries, territory.group()
+        summary = Summary(condenser, (entries,), tally)
+    stream = replace(stream, summary=summary)
+    return CFPlusModel.of_groups(stream, condenser.distance, entries, groups)
+
+
+def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None:
+    """Return the regions, or None if the summaries are small enough for the driver to join."""
+    values = sum(digest.size * digest.sample.shape[1] for digest in digests)
+    if not values or not (plan.partitions or plan.regions or values >= 2 * LEAST_TASK_VALUES):
+        return None
+    n_tasks = plan.partitions or task_count(
+        values, LEAST_TASK_VALUES, MOST_TASK_VALUES, job.engine.workers
+    )
+    n_regions = plan.regions or (REGIONS_PER_TASK * n_tasks if n_tasks > 1 else 1)
+    n_tasks = plan.partitions or (n_regions if plan.regions else n_tasks)
+    order = np.argsort(np.concatenate([digest.keys for digest in digests]))
+    sample = np.concatenate([digest.sample for digest in digests])
+    size = plan.sample_size or SAMPLE_PER_REGION * max(n_regions, 32)
+    return choose_regions(sample[order[:size]], n_regions, n_tasks, plan.seed)
+
+
+def _reduce_by_region(job: Job, mapped: Mail, regions: Regions, condenser: Condenser) -> Territory:
+    n_splits = max(task.part for task in job.costs[-1].tasks) + 1
+    routed = job.exchange(partial(_route, regions), n_splits, of(mapped, Entries))
+    n_tasks = int(regions.tasks.max()) + 1
+    reduced = job.exchange(partial(_reduce, regions, condenser), n_tasks, of(routed, Shipment))
+    sizes = job.collect("reduce", reduced, int).all(int)
+    _check_size(job, sum(sizes), condenser)
+    return Territory(job, reduced, n_tasks, condenser)
+
+
+def _total(job: Job, splits: Splits, model: CFPlusModel) -> Totals:
+    counted = job.scan(splits, partial(_add_up, for_sharing(model)))
+    totals = Totals(*(np.zeros_like(part) for part in model.entry_totals()))
+    for clusters, part in job.collect("total", counted, Subtotals, hold=False).all(Subtotals):
+        totals.sizes[clusters] += part.sizes
+        totals.sums[clusters] += part.sums
+    return totals
+
+
+def _check_size(job: Job, microclusters: int, condenser: Condenser) -> None:
+    """Refuse a model that is too large, before it comes to the driver."""
+    dimensions = len(condenser.anchor)
+    allowed = condenser.params.microcluster_limit(dimensions)
+    shareable = job.engine.largest_shared / (8 * dimensions + 20)
+    if microclusters > min(allowed, shareable):
+        limit = (
+            f"max_microclusters={allowed:,}. Raise either one"
+            if allowed < shareable
+            else f"the {shareable:,.0f} that this engine can send to its tasks. Raise threshold"
+        )
+        raise TooManyMicroclusters(
+            f"threshold={condenser.distance:g} needs {microclusters:,} microclusters, more than "
+            f'{limit}, or use threshold="auto".'
+        )
+
+
+def _summarise(
+    empty: Summary, columns: int, plan: Plan, split: int, batches: Iterable[Rows]
+) -> Outbox:
+    dimensions = len(empty.condenser.anchor)
+    metric, values = empty.condenser.params.metric, 2 * chunk_rows(dimensions) * columns
+    try:
+        summary = reduce(Summary.plus, usable_blocks(batches, metric, values, columns), empty)
+        if not summary.parts:
+            return
+        (entries,) = (summary.compacted() if len(summary.parts) > 1 else summary).parts
+    except TooManyMicroclusters as refusal:
+        yield DRIVER, refusal  # an engine would retry a task that raised it
+        return
+    keys = np.random.default_rng([plan.seed, split]).random(entries.size)
+    kept = np.argsort(keys)[: plan.sample_size or max(_MOST_SAMPLED_VALUES // dimensions, 256)]
+    yield DRIVER, Digest(summary.tally, entries.size, entries.means[kept], keys[kept])
+    yield split, entries
+
+
+def _route(regions: Regions, _: int, inbox: Inbox) -> Outbox:
+    entries = inbox.one(Entries)
+    for region, members in by_address(regions.locate(entries.means)):
+        yield regions.tasks[region], Shipment(region, entries.take(members))
+
+
+def _reduce(regions: Regions, condenser: Condenser, task: int, inbox: Inbox) -> Outbox:
+    # A region is convex, so with a tree of its own its microclusters stay inside it.
+    shipments = inbox.all(Shipment)
+    for region in sorted({shipment.region for shipment in shipments}):
+        parts = [entries for to, entries in shipments if to == region]
+        tree = condenser.tree(condenser.gather(Entries.join(parts)))
+        margins = regions.margins(tree.microclusters.means, region)
+        yield DRIVER, tree.microclusters.size
+        yield DRIVER, describe(region, tree, margins, condenser)
+        yield task, RegionTree(region, tree)
+
+
+def _add_up(model: CFPlusModel, _: int, batches: Iterable[Rows]) -> Outbox:
+    blocks = usable_blocks(batches, model.metric, _LABELLED_VALUES, model.n_columns)
+    totals = Totals(np.zeros(model.n_clusters), np.zeros((model.n_clusters, 1)))
+    for rows in blocks:
+        totals = totals.plus(model.predict_and_total(rows)[1])
+    present = np.flatnonzero(totals.sizes)
+    yield DRIVER, Subtotals(present, Totals(totals.sizes[present], totals.sums[present]))

@@ -1,0 +1,88 @@
+"""Settle the threshold and the grid of a job, from the very rows that a fit in memory would use."""
+
+from collections.abc import Iterable
+from functools import partial
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.cfplus.entries import Entries
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.sample import Sample, sample_positions
+from covey.cfplus.stream import Stream
+from covey.cfplus.summary import Summary
+from covey.cfplus.threshold import choose_threshold
+from covey.core.arrays import Floats, Indices, Rows
+from covey.core.errors import CoveyError
+from covey.core.metrics import BLOCK_VALUES, dimensions, embed
+from covey.core.params import Metric
+from covey.engines.base import Splits
+from covey.engines.job import DRIVER, Job, Outbox
+from covey.engines.rows import Count, columns_of, first_batches, usable_blocks
+
+_HEAD_ROWS = 1 << 14  # as many as `Summary.start` looks at
+
+
+class Picked(NamedTuple):
+    """The wanted rows of one split."""
+
+    rows: Floats
+
+
+def begin(job: Job, splits: Splits, params: CFPlusParams) -> Stream:
+    """Return a stream with its threshold and grid settled, and nothing summarised yet."""
+    threshold, sample = params.threshold, None
+    head = None if threshold == "auto" else _usable_head(splits, params.metric)
+    if head is None:
+        head, sample = _head_and_sample(job, splits, params.metric)
+        if threshold == "auto":
+            threshold = choose_threshold(sample.entries, sample.seen, params)
+    summary = Summary.start(head, float(threshold), params)
+    return Stream(params, head.shape[1], summary, sample if params.threshold == "auto" else None)
+
+
+def _usable_head(splits: Splits, metric: Metric) -> Floats | None:
+    """Return the usable ones of the first rows, which spares a pass over all of them."""
+    batches = first_batches(splits.head(_HEAD_ROWS), _HEAD_ROWS)
+    blocks = list(usable_blocks(batches, metric, BLOCK_VALUES))
+    return np.concatenate(blocks) if blocks else None
+
+
+def _head_and_sample(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, Sample]:
+    """Count the rows of each split, so that a second pass can pick rows by position."""
+    counted = job.scan(splits, partial(_count, metric))
+    counts = job.collect("count", counted, Count, hold=False).all(Count)
+    columns = columns_of(counts)
+    *starts, n_rows = accumulate((count.rows for count in counts), initial=0)
+    first = {count.split: start for count, start in zip(counts, starts, strict=True)}
+
+    positions = sample_positions(n_rows, dimensions(columns, metric))
+    wanted = np.union1d(np.arange(min(_HEAD_ROWS, n_rows)), positions)
+    sampled = job.scan(splits, partial(_pick, metric, first, wanted))
+    picked = job.collect("sample", sampled, Picked, hold=False).all(Picked)
+    if sum(len(part.rows) for part in picked) != len(wanted):
+        raise CoveyError("The input changed between two passes over it. Cache it or save it first.")
+    rows = np.concatenate([part.rows for part in picked])
+    points = embed(rows[np.searchsorted(wanted, positions)], metric)
+    entries = Entries(points, np.ones(len(points)), np.zeros(len(points)))
+    return rows[:_HEAD_ROWS], Sample(entries, positions, n_rows)
+
+
+def _count(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
+    count = Count(split, 0, 0)
+    for rows in usable_blocks(batches, metric, BLOCK_VALUES):
+        count = Count(split, count.rows + len(rows), rows.shape[1])
+    yield DRIVER, count
+
+
+def _pick(
+    metric: Metric, first: dict[int, int], wanted: Indices, split: int, batches: Iterable[Rows]
+) -> Outbox:
+    start, parts = first.get(split, 0), []
+    for rows in usable_blocks(batches, metric, BLOCK_VALUES):
+        low, high = np.searchsorted(wanted, [start, start + len(rows)])
+        parts.append(rows[wanted[low:high] - start])
+        start += len(rows)
+    if parts:
+        yield DRIVER, Picked(np.concatenate(parts))

@@ -1,0 +1,127 @@
+"""Distributed SNN (Pokhrel and Wang 2020, section 3.5), made exact.
+
+The paper's k-d partitioning stays. It then clusters each cell alone and merges by one random core
+point for each cluster; here neighbours, links and clusters cross cells as they would in memory.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Labels
+from covey.core.labels import relabel
+from covey.core.metrics import dimensions
+from covey.engines.base import Mail, Splits
+from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, of
+from covey.engines.plan import Plan, task_count
+from covey.engines.rows import Count, columns_of
+from covey.snn import auto, fit, job_link, job_search
+from covey.snn.guard_strays import adopts_strays, is_settled
+from covey.snn.job_adopt import adopt
+from covey.snn.job_cells import Cells, Sample, cut_cells, estimate_points, take_sample
+from covey.snn.job_link import GhostGroups, Grouped, Groups, Relief, RimGroups, Synonyms
+from covey.snn.job_merge import Clusters, Names, number_groups
+from covey.snn.job_model import CellModel
+from covey.snn.job_nearest import Fitted
+from covey.snn.job_search import (
+    Candidates,
+    Cell,
+    CoreFlags,
+    Ghosts,
+    InnerLists,
+    Piles,
+    Query,
+    Rim,
+    RimLists,
+)
+from covey.snn.params import Chosen, SNNParams
+
+# Of a cell's coordinates and neighbour lists, counted in four-byte words.
+LEAST_CELL_WORDS, MOST_CELL_WORDS = 1 << 21, 40 << 20
+
+
+class Fit(NamedTuple):
+    model: CellModel  # release its `fitted` to free the engine's storage
+    costs: list[RoundCost]
+
+
+def cluster(splits: Splits, params: SNNParams, plan: Plan) -> Fit:
+    """Return the model of the usable rows."""
+    with Job(splits.engine) as job:
+        columns, chosen, cells = _prepare(job, splits, params, plan)
+        routed = job.scan(splits, partial(job_search.route, cells, params.metric, columns))
+        inputs = _search(job, of(routed, Piles), cells, chosen, params)
+        clusters, k = _link(job, inputs, cells, chosen, params)
+        if k and adopts_strays(chosen, dimensions(columns, params.metric)):
+            clusters = adopt(job, cells, clusters, is_settled(clusters.sizes, k), only_near=True)
+        if params.assign_all:
+            clusters = adopt(job, cells, clusters, clusters.sizes > 0, only_near=False)
+        label = partial(_label, clusters.numbers, params.assign_all)
+        fitted = job.exchange(label, cells.size, clusters.grouped)
+        job.collect("label", fitted)
+        model = CellModel(params, chosen, columns, clusters.sizes, cells, job.keep(fitted))
+    return Fit(model, job.costs)
+
+
+def _prepare(job: Job, splits: Splits, params: SNNParams, plan: Plan) -> tuple[int, Chosen, Cells]:
+    """Return the number of columns, the settings and the cells."""
+    sampled = job.scan(splits, partial(take_sample, params.metric))
+    reports = job.collect("sample", sampled, Count, Sample, hold=False)
+    columns, samples = columns_of(reports.all(Count)), reports.all(Sample)
+    n_points, width = estimate_points(samples), dimensions(columns, params.metric)
+    if n_points <= auto.MOST_SEARCHED and params.n_neighbors == "auto":
+        routed = job.scan(splits, partial(job_search.route, Cells(0, 1), params.metric, columns))
+        tried = job.exchange(partial(_choose, params), 1, of(routed, Piles))
+        chosen = job.collect("choose", tried, Chosen, hold=False).one(Chosen)
+    else:
+        (chosen,) = auto.candidates(params, n_points, width)
+    words, size = n_points * (chosen.n_neighbors + 4 * width), plan.partitions or 1
+    if plan.partitions is None and words >= 2 * LEAST_CELL_WORDS:
+        size = task_count(words, LEAST_CELL_WORDS, MOST_CELL_WORDS, job.engine.workers)
+    return columns, chosen, cut_cells(samples, size)
+
+
+def _search(job: Job, piles: Mail, cells: Cells, chosen: Chosen, params: SNNParams) -> list[Mail]:
+    """Return each cell with its rim's lists, its ghosts and their core flags."""
+    k, size = chosen.n_neighbors, cells.size
+    found = job.exchange(partial(job_search.find_rim, cells, k), size, piles)
+    if not any(job.collect("search", found, int).all(int)):
+        return [of(found, Cell)]
+    answered = job.exchange(partial(job_search.answer, k), size, of(found, Cell, Query))
+    job.collect("answer", answered)
+    near = of(found, Rim, Candidates), of(answered, Candidates)
+    settled = job.exchange(partial(job_search.settle, k), size, *near)
+    job.collect("settle", settled)
+    lists = of(settled, RimLists, Ghosts)
+    flag = partial(job_search.flag, chosen, params.density)
+    flagged = job.exchange(flag, size, lists, of(found, InnerLists))
+    job.collect("flag", flagged)
+    return [of(found, Cell), lists, of(flagged, CoreFlags)]
+
+
+def _link(
+    job: Job, inputs: list[Mail], cells: Cells, chosen: Chosen, params: SNNParams
+) -> tuple[Clusters, int]:
+    """Return the clusters, and the length of the lists if the guard ran."""
+    linked = job.exchange(partial(job_link.link, chosen, params.density), cells.size, *inputs)
+    reports = job.collect("link", linked, Groups, Relief)
+    synonyms = []
+    if len(inputs) > 1:
+        paired = job.exchange(job_link.pair, cells.size, of(linked, RimGroups, GhostGroups))
+        synonyms = job.collect("pair", paired, Synonyms, hold=False).all(Synonyms)
+    groups, reliefs = reports.all(Groups), reports.all(Relief)
+    names = Names(groups, synonyms)
+    names.join_basins(reliefs, chosen.valley)
+    clusters = Clusters(of(linked, Grouped), *number_groups(groups, names))
+    return clusters, reliefs[0].n_neighbors if reliefs else 0
+
+
+def _choose(params: SNNParams, _: int, inbox: Inbox) -> Outbox:
+    yield DRIVER, fit.choose(job_search.gather(inbox), params)[1]
+
+
+def _label(numbers: dict[int, Labels], assign_all: bool, cell: int, inbox: Inbox) -> Outbox:
+    points, _, reach, places = inbox.one(Grouped)
+    reach = np.full(len(reach), np.inf) if assign_all else reach
+    yield cell, Fitted(points, relabel(places, numbers[cell]), reach)

@@ -1,0 +1,202 @@
+"""Group the points of each cell by the steps of a fit in memory, with its ghosts appended.
+
+A group is named by the id of one of its points, which may be a ghost. Only names, pairs of names
+that mean one group, and the guard's graph of basins reach the driver.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Indices, Labels, Mask, Points
+from covey.core.labels import NOISE, relabel
+from covey.engines.job import DRIVER, Inbox, Outbox, by_address
+from covey.neighbors.distinct import Distinct
+from covey.neighbors.graph import NeighborGraph
+from covey.neighbors.shared import count_shared
+from covey.snn.guard import (
+    Terrain,
+    add_up_basins,
+    basin_of_each,
+    climb,
+    find_borders,
+    survey,
+    survey_graph,
+)
+from covey.snn.guard_peaks import Basins, Borders, combine_borders
+from covey.snn.job_search import PLACE_BITS, Cell, CoreFlags, Ghosts, RimLists, overwrite, renumber
+from covey.snn.numbering import take_census
+from covey.snn.params import Chosen, Density
+from covey.snn.steps import Links, anchors, core_components, density, group_points
+
+
+class Grouped(NamedTuple):
+    """A cell's points, each with its place in the cell's `Groups` or NOISE."""
+
+    points: Points
+    copies: Indices
+    reach: Floats
+    places: Labels
+
+
+class Groups(NamedTuple):
+    """The groups that have points in one cell."""
+
+    cell: int
+    names: Indices
+    sizes: Indices
+    smallest: Points
+
+
+class RimGroups(NamedTuple):
+    """The names that core points of a rim have at home."""
+
+    ids: Indices  # rising
+    names: Indices
+
+
+class GhostGroups(NamedTuple):
+    """The names that core points of the receiving cell have where they are ghosts."""
+
+    ids: Indices
+    names: Indices
+
+
+class Synonyms(NamedTuple):
+    pairs: Indices  # (2, pairs) of names
+
+
+class Relief(NamedTuple):
+    """A cell's basins and their borders. A basin named by a ghost is part of one elsewhere."""
+
+    cell: int
+    n_neighbors: int  # fewer than were asked for if there are few points
+    names: Indices
+    basins: Basins
+    borders: Borders
+
+
+class _Patch(NamedTuple):
+    """A cell's points, then its ghosts. Lists may go on to name points that are neither."""
+
+    ids: Indices
+    points: Points
+    neighbors: Labels
+    heights: Floats
+    reach: Floats  # of the cell's own points, as is the terrain
+    terrain: Terrain
+    rim: Indices
+    n_named: int
+
+
+def link(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
+    """Group a cell's points, and report the groups."""
+    if not inbox.all(Cell):
+        return
+    own = inbox.one(Cell)
+    copies, patch = own.copies.astype(np.int64), _own_patch(own, cell, chosen)
+    for rim in inbox.all(RimLists):
+        patch = _across_cells(patch, rim, inbox.all(Ghosts))
+    shared = count_shared(patch.neighbors, len(copies), patch.n_named)
+    links = Links(patch.neighbors, shared, chosen.min_shared)
+    flags = [density(links, kind) >= chosen.min_density]
+    flags += [block.core for block in inbox.all(CoreFlags) if len(patch.rim)]
+    core = np.concatenate([*flags, np.zeros(patch.n_named - len(patch.ids), np.bool_)])
+    anchor = anchors(links, core)
+    if chosen.valley and shared.size:
+        components, relief = _climb_to_peaks(patch, links, core, anchor, copies)
+        yield DRIVER, relief
+    else:
+        components = core_components(links, core)
+    groups = group_points(anchor, components, copies, chosen.min_density)
+    yield from report_groups(cell, Grouped(*own, patch.reach, groups), patch.ids)
+    yield from _name_crossings(cell, patch, core, components)
+
+
+def report_groups(cell: int, grouped: Grouped, names: Indices) -> Outbox:
+    """Count the groups, given as `places` in `names`, and keep the cell for a later round."""
+    census = take_census(grouped.points, grouped.copies.astype(np.int64), grouped.places)
+    yield DRIVER, Groups(cell, names[census.groups], census.sizes, grouped.points[census.smallest])
+    places = np.empty(len(names), np.int32)
+    places[census.groups] = np.arange(len(census.groups))
+    yield cell, grouped._replace(places=relabel(grouped.places, places))
+
+
+def pair(_: int, inbox: Inbox) -> Outbox:
+    """Report the pairs of names that two cells have for one group."""
+    rim = inbox.one(RimGroups)
+    for ids, names in inbox.all(GhostGroups):
+        pairs = np.stack([rim.names[np.searchsorted(rim.ids, ids)], names])
+        yield DRIVER, Synonyms(np.unique(pairs, axis=1))
+
+
+def _own_patch(own: Cell, cell: int, chosen: Chosen) -> _Patch:
+    """Search the cell alone, which is right for all but its rim."""
+    size, tree = len(own.points), own.tree()
+    distinct = Distinct(tree, own.copies.astype(np.int64), np.empty(0, np.int32))
+    graph = NeighborGraph.search(distinct, chosen.n_neighbors, "euclidean")
+    guarded = chosen.valley and graph.n_neighbors
+    terrain = survey_graph(graph) if guarded else survey(np.ones((size, 1)), 1, 1)
+    ids, rim = (cell << PLACE_BITS) + np.arange(size), np.empty(0, np.int64)
+    return _Patch(
+        ids, own.points, graph.neighbors, terrain.heights, graph.reach, terrain, rim, size
+    )
+
+
+def _across_cells(own: _Patch, rim: RimLists, ghosts: list[Ghosts]) -> _Patch:
+    """Put in the rim's true lists, and append the ghosts."""
+    size, places = len(own.ids), rim.ids - own.ids[0]
+    overwrite((own.reach, *own.terrain), places, (rim.reach, *rim.terrain))
+    ids = np.concatenate([own.ids, *(each.ids for each in ghosts)])
+    lists, n_named = renumber(ids, np.vstack([rim.neighbors, *(g.neighbors for g in ghosts)]))
+    neighbors = np.empty((len(ids), lists.shape[1]), np.int32)
+    neighbors[:size, : own.neighbors.shape[1]] = own.neighbors  # shorter in a cell of few points
+    neighbors[np.concatenate([places, np.arange(size, len(ids))])] = lists
+    unknown = n_named - len(ids)
+    points = [own.points, *(each.points for each in ghosts)]
+    heights = np.concatenate([own.heights, *(each.heights for each in ghosts), np.zeros(unknown)])
+    return _Patch(
+        ids, np.concatenate(points), neighbors, heights, own.reach, own.terrain, places, n_named
+    )
+
+
+def _climb_to_peaks(
+    patch: _Patch, links: Links, core: Mask, anchor: Labels, copies: Indices
+) -> tuple[Labels, Relief]:
+    """Return each point's peak, where a climb also ends at a ghost, and the cell's basins."""
+    size = len(copies)
+    ghosts = np.where(core[size:], np.arange(size, len(core), dtype=np.int32), NOISE)
+    uphill = np.concatenate([climb(links, core, anchor, patch.heights, patch.points), ghosts])
+    peaks = np.flatnonzero(uphill == np.arange(len(uphill), dtype=np.int32))
+    basin, names = basin_of_each(uphill, peaks), patch.ids[peaks]
+    sums = add_up_basins(basin[:size], len(peaks), copies, patch.terrain, links)
+    core_basin = np.where(core, basin, NOISE)
+    crossing = _crossing_borders(patch, links, core_basin)
+    core_basin[size:] = NOISE
+    borders = combine_borders([find_borders(links, core_basin, patch.heights), crossing])
+    basins = Basins(patch.points[peaks], patch.heights[peaks], *sums)
+    relief = Relief(int(patch.ids[0] >> PLACE_BITS), links.shared.shape[1], names, basins, borders)
+    return relabel(basin, peaks.astype(np.int32)), relief
+
+
+def _crossing_borders(patch: _Patch, links: Links, core_basin: Labels) -> Borders:
+    """Return the strong links to core ghosts of later cells, so that each counts in one cell."""
+    rim = patch.rim[core_basin[patch.rim] != NOISE]
+    lists, shared = links.neighbors[rim], links.shared[rim]
+    later = np.zeros(patch.n_named, np.bool_)
+    later[: len(patch.ids)] = patch.ids >> PLACE_BITS > patch.ids[0] >> PLACE_BITS
+    rows, places = np.nonzero((later & (core_basin != NOISE))[lists] & (shared >= links.min_shared))
+    ends = np.stack([rim[rows], lists[rows, places]])
+    first, second = core_basin[ends].astype(np.int64)
+    heights, similarities = patch.heights[ends].min(axis=0), shared[rows, places].astype(np.int64)
+    return Borders(first, second, heights, np.ones(len(rows), np.int64), similarities)
+
+
+def _name_crossings(cell: int, patch: _Patch, core: Mask, components: Labels) -> Outbox:
+    """Send the name of each core point's group to the point's home, for those that cells share."""
+    rim = np.sort(patch.rim[core[patch.rim]])
+    yield cell, RimGroups(patch.ids[rim], patch.ids[components[rim]])
+    size = len(patch.reach)
+    ghosts = size + np.flatnonzero(core[size:])
+    for home, at in by_address(patch.ids[ghosts] >> PLACE_BITS):
+        yield home, GhostGroups(patch.ids[ghosts[at]], patch.ids[components[ghosts[at]]])

@@ -1,0 +1,229 @@
+"""Exact neighbours across cells.
+
+Most points have all their neighbours in their own cell, and are searched only when it is linked.
+The others are its rim. These rounds find the rim's lists, and hand each cell what it must know of
+the foreign points that they name. A point's id is its cell's number above its place in that cell.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.core.arrays import Floats, Indices, Labels, Mask, Points, Rows
+from covey.core.metrics import embed
+from covey.core.params import Metric
+from covey.engines.job import DRIVER, Inbox, Outbox, by_address
+from covey.engines.rows import usable_blocks
+from covey.neighbors.distinct import Distinct, distinct_points, first_copies
+from covey.neighbors.search import search, search_own
+from covey.neighbors.shared import count_shared
+from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered
+from covey.snn.guard import Terrain, survey
+from covey.snn.job_cells import Cells
+from covey.snn.params import Chosen, Density
+from covey.snn.steps import Links, density
+
+Table = TypeVar("Table", bound=tuple[Any, ...])
+
+ROUTED_VALUES = 1 << 22
+PLACE_BITS = 32
+
+
+class Piles(NamedTuple):
+    """Distinct points, and how many rows each stands for."""
+
+    points: Points
+    copies: NDArray[Any]
+
+
+class Cell(NamedTuple):
+    """All the points of a cell, in the order of their tree."""
+
+    points: Points
+    copies: NDArray[Any]
+
+    def tree(self) -> Tree:
+        return tree_of_ordered(self.points, np.arange(len(self.points)))
+
+
+class Query(NamedTuple):
+    """Rim points that reach the receiving cell."""
+
+    home: int
+    points: Points
+    reach: Floats
+
+
+class Candidates(NamedTuple):
+    """Points that are on a rim, or may be in its lists."""
+
+    ids: Indices
+    points: Points
+    copies: NDArray[Any]
+
+
+class Rim(NamedTuple):
+    ids: Indices  # rising
+
+
+class InnerLists(NamedTuple):
+    """The lists of a cell's points that are off its rim, but in the rim's lists."""
+
+    ids: Indices
+    neighbors: Indices
+
+
+class RimLists(NamedTuple):
+    """The exact lists of a cell's rim, with what follows from each."""
+
+    ids: Indices
+    neighbors: Indices
+    reach: Floats
+    terrain: Terrain
+
+
+class Ghosts(NamedTuple):
+    """Rim points of another cell whose lists name points of this one. No others can be mutual."""
+
+    ids: Indices
+    neighbors: Indices
+    points: Points
+    heights: Floats
+
+
+class CoreFlags(NamedTuple):
+    """Which of the `Ghosts` from the same cell are core."""
+
+    core: Mask
+
+
+def route(cells: Cells, metric: Metric, columns: int, _: int, batches: Iterable[Rows]) -> Outbox:
+    """Send each point to its cell, once for all its copies in a block."""
+    for rows in usable_blocks(batches, metric, ROUTED_VALUES, columns):
+        points = embed(rows, metric)
+        copies = np.bincount(first_copies(points))
+        for cell, chosen in cells.sort(points, np.flatnonzero(copies)):
+            yield cell, Piles(points.take(chosen, axis=0), _narrow(copies[chosen]))
+
+
+def gather(inbox: Inbox) -> Distinct:
+    """Return the distinct points of all the piles that a cell received."""
+    piles = join(inbox.all(Piles))
+    distinct = distinct_points(piles.points)
+    return distinct._replace(copies=np.bincount(distinct.point_of_row, piles.copies).astype(int))
+
+
+def find_rim(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
+    """Find the points whose k-th distance within the cell reaches other cells, and query those."""
+    tree, copies, _ = gather(inbox)
+    yield cell, Cell(tree.points, _narrow(copies))
+    near = _reaching(cells, cell, tree.points, _most_reach(tree.points, k))
+    found = search_own(tree, k, positions=near)
+    reach = found.reach if len(copies) > k else np.full(len(near), np.inf)
+    points, on_rim = tree.points[near], np.zeros(len(near), np.bool_)
+    for other, rows in cells.reached(cell, points, reach):
+        on_rim[rows] = True
+        yield other, Query(cell, points[rows], reach[rows])
+    rim, base = near[on_rim], cell << PLACE_BITS
+    yield DRIVER, len(rim)
+    if len(rim):
+        inner = np.setdiff1d(found.indices[on_rim], rim).astype(np.int64)
+        lists = search_own(tree, k, positions=inner).indices
+        listed = np.concatenate([rim, inner])
+        yield cell, Rim(base + rim)
+        yield cell, Candidates(base + listed, tree.points[listed], copies[listed])
+        if len(inner):
+            yield cell, InnerLists(base + inner, base + lists.astype(np.int64))
+
+
+def answer(k: int, cell: int, inbox: Inbox) -> Outbox:
+    """Send back the points that may be among the k nearest of a querying point."""
+    for own in inbox.all(Cell):
+        tree = own.tree()
+        for query in inbox.all(Query):
+            found = search(tree, query.points, k, with_squares=True)
+            wanted = np.zeros(len(own.points), np.bool_)
+            wanted[found.indices[found.squares <= query.reach[:, None]]] = True
+            near = np.flatnonzero(wanted)
+            ids = (cell << PLACE_BITS) + near
+            yield query.home, Candidates(ids, own.points[near], own.copies[near])
+
+
+def settle(k: int, cell: int, inbox: Inbox) -> Outbox:
+    """Find the rim's lists among the candidates, and send each to the cells that it names."""
+    candidates = join(inbox.all(Candidates))
+    tree = build_tree(candidates.points)
+    ids, copies = candidates.ids[tree.order], candidates.copies[tree.order].astype(np.int64)
+    rim = np.flatnonzero(np.isin(ids, inbox.one(Rim).ids))
+    found = search_own(tree, k, with_squares=True, positions=rim)
+    rows = copies[rim] + copies[found.indices].sum(axis=1)
+    terrain = survey(found.squares, rows, tree.points.shape[1])
+    lists = RimLists(ids[rim], ids[found.indices], found.reach, terrain)
+    yield cell, lists
+    for other, named in _named_cells(lists, cell):
+        points, heights = tree.points[rim[named]], terrain.heights[named]
+        yield other, Ghosts(lists.ids[named], lists.neighbors[named], points, heights)
+
+
+def flag(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
+    """Tell the cells that have this rim's points as ghosts which of them are core."""
+    for rim in inbox.all(RimLists):
+        tables: list[RimLists | InnerLists | Ghosts] = [
+            rim,
+            *inbox.all(InnerLists),
+            *inbox.all(Ghosts),
+        ]
+        listed = np.concatenate([table.ids for table in tables])
+        neighbors, count = renumber(listed, np.concatenate([each.neighbors for each in tables]))
+        links = Links(neighbors, count_shared(neighbors, len(rim.ids), count), chosen.min_shared)
+        core = density(links, kind) >= chosen.min_density
+        for other, named in _named_cells(rim, cell):
+            yield other, CoreFlags(core[named])
+
+
+def renumber(listed: Indices, lists: Indices) -> tuple[Labels, int]:
+    """Replace ids by their places in `listed`, and others by later numbers. Count them all."""
+    ids = np.concatenate([listed, np.unique(lists[~np.isin(lists, listed)])])
+    order = np.argsort(ids, kind="stable")
+    return order[np.searchsorted(ids[order], lists)].astype(np.int32), len(ids)
+
+
+def join(tables: Sequence[Table]) -> Table:
+    """Return named tuples of arrays, of which there is at least one, end to end."""
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+
+
+def overwrite(table: Iterable[Any], rows: Indices, values: Iterable[Any]) -> None:
+    """Replace some rows of each of a table's arrays."""
+    for field, new in zip(table, values, strict=True):
+        field[rows] = new
+
+
+def _named_cells(rim: RimLists, home: int) -> Iterable[tuple[int, Indices]]:
+    """Yield each other cell that the lists name, with the rows that name it."""
+    cells = rim.neighbors >> PLACE_BITS
+    rows, places = np.nonzero(cells != home)
+    return ((cell, np.unique(rows[at])) for cell, at in by_address(cells[rows, places]))
+
+
+def _reaching(cells: Cells, home: int, points: Points, reach: Floats) -> Indices:
+    reaches = np.zeros(len(points), np.bool_)
+    for _, rows in cells.reached(home, points, reach):
+        reaches[rows] = True
+    return np.flatnonzero(reaches)
+
+
+def _most_reach(points: Points, k: int) -> Floats:
+    """Bound each point's squared k-th distance by the box around its run of more than k points."""
+    run = max(1 << k.bit_length(), LEAF)  # such runs are cells of the tree
+    starts = np.arange(0, len(points) - run + 1, run)
+    if not len(starts):
+        return np.full(len(points), np.inf)
+    sides = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
+    return np.repeat(np.square(sides).sum(axis=1) * (1 + 1e-9), np.diff(starts, append=len(points)))
+
+
+def _narrow(counts: Indices) -> NDArray[Any]:
+    return counts.astype(np.min_scalar_type(counts.max()))

@@ -1,0 +1,128 @@
+"""The SNN job gives the labels of a fit in memory, numbers included."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from covey import CoveyError
+from covey.datasets import blobs
+from covey.snn.fit import cluster
+from covey.snn.params import SNNParams
+from tests.awkward import KINDS, awkward
+from tests.engines.support import fit_snn, predict_snn
+
+GIVEN = {"n_neighbors": 12, "min_shared": 4, "min_density": 6}
+
+
+def check(rows, partitions, new_rows=None, **params):
+    expected = cluster(rows, SNNParams(**params))
+    fit = fit_snn(rows, partitions, **params)
+    assert fit.model.chosen == expected.model.chosen
+    np.testing.assert_array_equal(predict_snn(fit.model, rows), expected.labels)
+    np.testing.assert_array_equal(fit.model.sizes, expected.table.sizes)
+    if new_rows is not None:
+        found = predict_snn(fit.model, new_rows)
+        np.testing.assert_array_equal(found, expected.model.predict(new_rows))
+    return fit
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("columns", "partitions"), [(1, 5), (2, 1), (2, 7), (3, 16), (64, 4)])
+@pytest.mark.parametrize("valley", [0, 0.8])
+def test_awkward_points(kind, columns, partitions, valley):
+    rows, new_rows = awkward(kind, 700, columns), awkward(kind, 200, columns, seed=1)
+    check(rows, partitions, new_rows, valley=valley, **GIVEN)
+
+
+@pytest.mark.parametrize("partitions", [3, 64])
+@pytest.mark.parametrize(
+    "params",
+    [
+        {},
+        {"min_shared": 5},
+        {"assign_all": True},
+        {"metric": "cosine"},
+        {**GIVEN, "assign_all": True, "min_density": 10},
+        {**GIVEN, "density": "sum", "min_density": 50},
+        {**GIVEN, "min_density": 0},
+        {**GIVEN, "min_shared": 0},
+        {"n_neighbors": 70},
+    ],
+    ids=str,
+)
+def test_parameters(params, partitions):
+    rows = awkward("rounded", 1500, 3)
+    check(rows, partitions, rows[:300] + 0.05, **params)
+
+
+@pytest.mark.parametrize("assign_all", [False, True])
+def test_strays_of_many_columns(assign_all):
+    random = np.random.default_rng(0)
+    rows = blobs(1500, 12, 6)[0] + random.standard_t(2, (1500, 12))
+    check(rows, 7, assign_all=assign_all, min_density=5, n_neighbors=14)
+
+
+def test_automatic_parameters_of_many_points():
+    check(blobs(30_000, 2, 12)[0].round(2), 6)
+
+
+@pytest.mark.parametrize("count", [1, 2, 10, 12, 13, 14])
+@pytest.mark.parametrize("params", [{}, GIVEN, {**GIVEN, "valley": 0.6, "assign_all": True}])
+def test_few_rows_in_many_partitions(count, params):
+    rows = awkward("uniform", count, 2)
+    check(rows, 64, awkward("uniform", 20, 2, seed=1), **params)
+
+
+def test_ties_in_prediction_go_to_the_smaller_coordinates():
+    square = np.indices((6, 6)).reshape(2, -1).T.astype(float)
+    rows = np.random.default_rng(0).permutation(np.vstack([square, np.add(square, (7, 0))]))
+    between = np.indices((28, 12)).reshape(2, -1).T / 2
+    check(rows, 9, between, n_neighbors=3, min_shared=0, min_density=2)
+
+
+def test_a_pile_travels_as_one_point():
+    rows = np.zeros((20_000, 64))
+    rows[::100] = awkward("blobs", 200, 64)
+    fit = check(rows, 4, **GIVEN)
+    assert max(task.received for cost in fit.costs for task in cost.tasks) < rows.nbytes / 20
+
+
+def test_unusable_rows_are_left_out():
+    rows = awkward("blobs", 500, 2)
+    holed = np.insert(rows, [0, 250, 500], [[np.nan, 0], [1, np.inf], [np.nan, np.nan]], axis=0)
+    labels = predict_snn(fit_snn(holed, 4, **GIVEN).model, holed)
+    expected = np.insert(cluster(rows, SNNParams(**GIVEN)).labels, [0, 250, 500], -1)
+    np.testing.assert_array_equal(labels, expected)
+
+
+@pytest.mark.parametrize("rows", [np.empty((0, 2)), np.full((5, 2), np.nan)])
+def test_no_usable_rows(rows):
+    with pytest.raises(CoveyError, match="no rows to cluster"):
+        fit_snn(rows)
+
+
+def test_predict_refuses_another_width():
+    model = fit_snn(awkward("blobs", 50, 2)).model
+    with pytest.raises(CoveyError, match="some have 2 values and some 3"):
+        predict_snn(model, np.ones((4, 3)))
+
+
+@pytest.mark.parametrize(
+    ("name", "partitions", "params"),
+    [
+        ("montgomery_911", 64, {"n_neighbors": 30, "min_shared": 13, "min_density": 18}),
+        ("earthquakes_1965_2016", 13, {}),
+        ("mopsi_finland", 5, {}),
+    ],
+)
+def test_real_places(shared_data, name, partitions, params):
+    rows = pd.read_parquet(shared_data / "geo" / f"{name}.parquet")[["lat", "lon"]].to_numpy()
+    check(rows, partitions, metric="geo", **params)
+
+
+def test_tasks_are_even_on_the_uber_file(shared_data):
+    path = shared_data / "geo" / "uber_nyc_2014_04_to_06.parquet"
+    rows = pd.read_parquet(path)[["lat", "lon"]].to_numpy()
+    costs = {cost.name: cost for cost in fit_snn(rows, 16, metric="geo", **GIVEN).costs}
+    assert costs["search"].imbalance < 2
+    assert costs["link"].imbalance < 2
