@@ -1,0 +1,94 @@
+"""Cluster on an engine.
+
+The command reads every format itself, and leaves the usable rows in one temporary file, from which
+each task reads its own stretch.
+"""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from covey.cfplus import job as cfplus_job
+from covey.cfplus.params import CFPlusParams
+from covey.cli.job import Clustering, Job, held_labels
+from covey.core.arrays import Labels
+from covey.core.errors import CoveyError
+from covey.core.threads import spans, thread_count
+from covey.engines import job as rounds
+from covey.engines.base import Engine, Reader, Splits
+from covey.engines.extras import needs_extra
+from covey.engines.local import LocalEngine
+from covey.engines.plan import Plan, task_count
+from covey.engines.rows import RowLabels, read_stretch
+from covey.snn import job as snn_job
+from covey.snn.job_model import CellModel
+
+_LEAST_SPLIT_VALUES, _MOST_SPLIT_VALUES = 1 << 18, 1 << 24
+
+
+@contextmanager
+def cluster(job: Job) -> Iterator[Clustering]:
+    """Yield the clustering, whose labels can be read until the block ends."""
+    plan = Plan(job.options.partitions)
+    with TemporaryDirectory(prefix=".covey-", dir=_shared_folder(job)) as folder:
+        with _engine(job.options.engine, job.options.master) as engine:
+            clustering = _fit(job, engine, plan, Path(folder).resolve())
+        yield clustering
+
+
+def _fit(job: Job, engine: Engine, plan: Plan, folder: Path) -> Clustering:
+    readers = _stage_rows(job, folder / "rows", engine.workers)
+    splits = engine.read(readers)
+    if isinstance(job.params, CFPlusParams):
+        model, totals, _ = cfplus_job.cluster(splits, job.params, plan)
+        found = model.n_clusters, model.chosen, model, totals
+        return Clustering(lambda rows, _: model.predict(rows), *found)
+    cells = snn_job.cluster(splits, job.params, plan).model
+    labels = _stage_labels(cells, splits, len(readers), folder / "labels")
+    whole = cells.gathered() if job.options.save else None
+    return Clustering(held_labels(labels), cells.n_clusters, cells.chosen, whole)
+
+
+def _engine(name: str | None, master: str | None) -> AbstractContextManager[Engine]:
+    if name == "spark":
+        with needs_extra(name, CoveyError):
+            from covey.engines import spark_session
+        return spark_session.connect(master, thread_count())
+    if name == "dask":
+        with needs_extra(name, CoveyError):
+            from covey.engines import dask
+        return dask.connect(master, thread_count())
+    return nullcontext(LocalEngine())
+
+
+def _shared_folder(job: Job) -> Path | None:
+    """Return where other machines may see the rows: beside the output. None is the usual place."""
+    master, output = job.options.master, job.options.output
+    if master is None or master.split("[")[0] in ("local", "local-cluster"):
+        return None
+    return Path.cwd() if output in (None, "-") else Path(output).parent
+
+
+def _stage_rows(job: Job, path: Path, workers: int) -> list[Reader]:
+    count, columns = 0, job.features.values.n_columns
+    with path.open("wb") as file:
+        for rows in job.read():
+            file.write(np.ascontiguousarray(rows, np.float64).data)
+            count += len(rows)
+    n_splits = task_count(count * columns, _LEAST_SPLIT_VALUES, _MOST_SPLIT_VALUES, workers)
+    stretches = spans(count, count // n_splits + 1)
+    return [partial(read_stretch, path, columns, stretch) for stretch in stretches]
+
+
+def _stage_labels(model: CellModel, splits: Splits, n_splits: int, path: Path) -> Labels:
+    """Bring the labels to a file, a split at a time."""
+    with rounds.Job(splits.engine) as job, path.open("wb") as file:
+        mail = model.label_splits(job, splits, n_splits)
+        job.collect("predict", mail)
+        for split in range(n_splits):
+            file.write(rounds.Inbox(mail.fetch(split)).one(RowLabels).labels.data)
+    return np.memmap(path, np.int32, "c")

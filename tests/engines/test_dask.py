@@ -1,0 +1,111 @@
+"""The Dask entry, on a cluster of two processes."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import covey
+from covey.engines.plan import Plan
+from covey.snn import job
+from covey.snn.params import SNNParams
+from tests.awkward import awkward
+from tests.engines.support import predict_snn, split
+
+distributed = pytest.importorskip("distributed")
+
+import dask.array as da  # noqa: E402
+import dask.dataframe as dd  # noqa: E402
+
+import covey.dask  # noqa: E402
+from covey.engines.dask import DaskEngine, local_cluster  # noqa: E402
+
+pytestmark = [pytest.mark.usefixtures("client"), pytest.mark.xdist_group("dask")]
+
+ROWS = awkward("rounded", 3000, 2)
+METHODS = [("CFPlus", {"threshold": 0.4}), ("CFPlus", {}), ("SNN", {})]
+
+
+@pytest.fixture(scope="module")
+def client():
+    with local_cluster(2) as cluster, distributed.Client(cluster) as client:
+        yield client
+
+
+def test_the_cluster_listens_on_loopback_only(client):
+    psutil = pytest.importorskip("psutil")
+    processes = [os.getpid(), *client.run(os.getpid).values()]
+    sockets = [each for pid in processes for each in psutil.Process(pid).net_connections()]
+    assert {each.laddr.ip for each in sockets if each.status == "LISTEN"} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize(("method", "params"), METHODS)
+def test_a_frame_keeps_its_rows_and_gets_the_labels_of_memory(method, params):
+    table = pd.DataFrame(ROWS, columns=["x", "y"]).assign(id=np.arange(3000))
+    table.index = table.id.to_numpy() // 10
+    table.iloc[[2990, 2999], 0] = np.nan, np.inf
+    fine = np.isfinite(table.x).to_numpy()
+    frame = dd.from_pandas(table, npartitions=4)
+    model = getattr(covey.dask, method)(columns=["x", "y"], **params).fit(frame)
+    found = model.transform(frame).compute()
+    expected = getattr(covey, method)(**params).fit(ROWS[fine])
+    pd.testing.assert_frame_equal(found.drop(columns="cluster"), table)
+    np.testing.assert_array_equal(found.cluster.isna(), ~fine)
+    np.testing.assert_array_equal(found.cluster[fine], expected.labels_)
+    np.testing.assert_array_equal(model.sizes_, expected.clusters_["size"])
+    pd.testing.assert_series_equal(model.predict(frame).compute(), found.cluster)
+
+
+@pytest.mark.parametrize("partitions", [1, 16])
+def test_an_array_of_many_columns_with_empty_chunks(partitions):
+    rows, new_rows = awkward("blobs", 600, 64), awkward("blobs", 640, 64)[560:]
+    array = da.from_array(rows, chunks=((300, 0, 300), (32, 32)))
+    model, expected = covey.dask.SNN(partitions=partitions), covey.SNN().fit(rows)
+    np.testing.assert_array_equal(model.fit_predict(array).compute(), expected.labels_)
+    found = model.predict(da.from_array(new_rows, chunks=(30, 64))).compute()
+    np.testing.assert_array_equal(found, expected.predict(new_rows))
+
+
+def test_an_array_masks_rows_that_have_no_label():
+    array = da.from_array(np.vstack([ROWS, [[np.nan, 0]]]), chunks=(1000, 2))
+    labels = covey.dask.CFPlus(threshold=0.4, partitions=3).fit_predict(array).compute()
+    assert np.flatnonzero(labels.mask).tolist() == [3000]
+
+
+def test_mistakes_are_named():
+    frame = dd.from_pandas(pd.DataFrame({"lon": [1.0], "lat": [2.0], "name": ["a"]}), 1)
+    for params, message in [
+        ({}, "'name' is not numeric"),
+        ({"columns": ["x"]}, "no column 'x'"),
+        ({"columns": ["lon", "lat"], "metric": "geo"}, "latitude then longitude"),
+    ]:
+        with pytest.raises(covey.CoveyError, match=message):
+            covey.dask.SNN(**params).fit(frame)
+    with pytest.raises(covey.CoveyError, match="data in memory"):
+        covey.dask.CFPlus().fit(ROWS)
+    with pytest.raises(covey.CoveyError, match="not fitted"):
+        covey.dask.CFPlus().transform(frame)
+
+
+def test_a_worker_that_dies_changes_nothing(tmp_path):
+    marker = tmp_path / "died"
+
+    class Deadly(DaskEngine):
+        rounds = 0
+
+        def exchange(self, work, parts, inputs):
+            self.rounds += 1
+
+            def die_once(part, packets):
+                if part == 0 and not marker.exists():
+                    marker.touch()
+                    os._exit(1)
+                return work(part, packets)
+
+            return super().exchange(die_once if self.rounds == 5 else work, parts, inputs)
+
+    model = job.cluster(split(ROWS, 3, Deadly()), SNNParams(n_neighbors=20), Plan(4)).model
+    labels = predict_snn(model, ROWS, engine=DaskEngine())
+    assert marker.exists()
+    np.testing.assert_array_equal(labels, covey.SNN(n_neighbors=20).fit_predict(ROWS))
