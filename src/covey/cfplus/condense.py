@@ -60,7 +60,7 @@ def anchor_of(points: Points, metric: Metric) -> Floats:
     """Return a place amid the points, which moves with them and ignores copies and wild ones."""
     if metric != "euclidean" or points.shape[1] > MAX_DIMENSIONS or not len(points):
         return np.zeros(points.shape[1])  # a sphere does not move, and only grids need an anchor
-    columns = [np.unique(column) for column in points.T]
+    columns = [column[np.diff(column, prepend=np.nan) != 0] for column in np.sort(points.T)]
     return np.array([values[(len(values) - 1) // 2] for values in columns])
 
 

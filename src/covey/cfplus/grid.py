@@ -61,17 +61,19 @@ def add_up_cells(entries: Entries, grid: Grid) -> Entries:
 
 
 def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
-    """Order blocks of cells along a Z-shaped curve, and the cells in a block from the heaviest.
+    """Order blocks of cells along a Z-shaped curve, which keeps the tree's nodes compact.
 
-    The curve keeps the tree's nodes compact. Heavy cells go first so that microclusters form
-    around dense places, rather than across the gaps between them.
+    In a block the black cells of a chessboard go first, so that microclusters form close together
+    and stay linked along thin curves. Of each colour the heavy cells go first, so that they form
+    around dense places rather than across gaps.
     """
     codes = np.empty(cells.size, np.int64)
     _encode(cells.means, anchor[None].copy(), grid, codes)
     # Sixteenths of an octave, cut where no ratio of small counts falls.
     octaves = np.log2(cells.weights / cells.weights.min(initial=np.inf))
-    lightness = 511 - np.minimum(16 * octaves + 0.3, 511).astype(np.int64)
-    return np.argsort(codes >> 15 << 24 | lightness << 15 | codes & 0x7FFF)
+    lightness = 255 - np.minimum(16 * octaves + 0.3, 255).astype(np.int64)
+    white = (codes ^ codes >> 1 ^ codes >> 2) & 1
+    return np.argsort(codes >> 15 << 24 | white << 23 | lightness << 15 | codes & 0x7FFF)
 
 
 @inline

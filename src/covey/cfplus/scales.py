@@ -1,6 +1,8 @@
 """The clusters of a sample on a ladder of thresholds, from coarse to fine."""
 
+import math
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +16,13 @@ from covey.cfplus.label import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary import ANCHOR_ROWS, Tally
 from covey.core.arrays import Floats, Labels, Mask
-from covey.core.metrics import from_chord
+from covey.core.kernel import kernel
+from covey.core.labels import NOISE
+from covey.core.metrics import from_chord, to_chord
 from covey.core.peaks import merge_peaks
+from covey.core.threads import parallel_map
 
+FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 _LEAST_PROBES = 4096
 
 
@@ -47,6 +53,16 @@ class Scale(NamedTuple):
         """How many clusters of equal size would give as much information; specks hardly count."""
         return round(float(np.exp(-self.shares @ np.log(self.shares))), 1)
 
+    def recurrence(self, other: "Scale", weights: Floats) -> Floats:
+        """Return from 0 to 1 how well each cluster recurs at another scale, given probe weights.
+
+        It is the fourth power of the Jaccard index with the cluster that holds most of its probes.
+        """
+        scratch = np.zeros((6, max(len(self.counts), len(other.counts)) + 1))
+        _match(self.probed, other.probed, weights, scratch)
+        overlaps: Floats = scratch[0, 1 : len(self.counts) + 1]
+        return overlaps
+
 
 class Ladder:
     """Works out scales for a sample. It sees copies as weights, and not the order of the rows."""
@@ -70,7 +86,26 @@ class Ladder:
         self._anchor = anchor_of(sample.means[:ANCHOR_ROWS], params.metric)
         self._params = params
 
-    def chords(self, per_octave: int) -> Iterator[float]:
+    def scales(self, per_octave: int) -> Iterator[Scale]:
+        """Yield scales from coarse to fine, for as long as the caller asks."""
+        chords, above = self._chords(per_octave), None
+        # Two at a time, as a large sample keeps two threads busy and little is wasted at the end.
+        together = 2 if self.distinct.size > FEW_POINTS else 1
+        while some := list(islice(chords, together)):
+            for scale in parallel_map(self._scale, some):
+                yield from self._between(above or scale, scale)
+                yield (above := scale)
+
+    def _between(self, coarse: Scale, fine: Scale) -> Iterator[Scale]:
+        """Fill in a leap: in many dimensions, a few percent can lead from one cluster to dust."""
+        high, low = (to_chord(scale.threshold, self._params.metric) for scale in (coarse, fine))
+        if fine.microclusters > 3 * coarse.microclusters + 8 and high > 1.02 * low:
+            middle = self._scale(math.sqrt(high * low))
+            yield from self._between(coarse, middle)
+            yield middle
+            yield from self._between(middle, fine)
+
+    def _chords(self, per_octave: int) -> Iterator[float]:
         """Yield falling thresholds, from one at which the bulk of the points are one cluster."""
         points = self.probes.means
         offsets = points - np.median(points, axis=0)
@@ -86,12 +121,15 @@ class Ladder:
         for step in range(first, first - 60 * per_octave, -1):
             yield float(np.clip(unit * 2 ** (step / per_octave), 1e-70, 1e150))
 
-    def scale(self, chord: float) -> Scale:
+    def _scale(self, chord: float) -> Scale:
         params = self._params
         condenser = Condenser(float(from_chord(chord, params.metric)), self._anchor, params)
         threshold = condenser.threshold
         tree = condenser.tree(condenser.gather(self.distinct))
         weights = tree.microclusters.weights
+        if len(weights) > max(0.7 * self.distinct.size, 500):  # dust, and costly to link
+            nowhere = np.full(self.probes.size, NOISE, np.int32)
+            return Scale(condenser.distance, len(weights), weights, 0 * weights, nowhere)
         basins, peaks, saddles = survey(weights, AllLinks(tree, threshold), threshold)
         tops, cluster_of = np.unique(
             merge_peaks(peaks, saddles, params.valley), return_inverse=True
@@ -112,3 +150,23 @@ class Ladder:
         )
         counts = np.bincount(clusters, weights).astype(float)
         return Scale(condenser.distance, len(weights), counts, significance, probed)
+
+
+@kernel
+def _match(ours: Labels, theirs: Labels, weights: Floats, scratch: Floats) -> None:
+    overlaps, leaders, leads = scratch[0], scratch[1], scratch[2]
+    shared, our_sizes, their_sizes = scratch[3], scratch[4], scratch[5]
+    for probe in range(len(weights)):  # one round of voting finds a majority, if there is one
+        own, other, weight = np.uint32(ours[probe] + 1), theirs[probe] + 1, weights[probe]
+        our_sizes[own] += weight
+        their_sizes[other] += weight
+        leads[own] += weight if leaders[own] == other else -weight
+        if leads[own] < 0:
+            leaders[own], leads[own] = other, -leads[own]
+    for probe in range(len(weights)):
+        own = np.uint32(ours[probe] + 1)
+        shared[own] += weights[probe] * (leaders[own] == theirs[probe] + 1)
+    for cluster in range(1, len(overlaps)):
+        match, both = int(leaders[cluster]), shared[cluster]
+        if match and 2 * both > our_sizes[cluster]:
+            overlaps[cluster] = (both / (our_sizes[cluster] + their_sizes[match] - both)) ** 4

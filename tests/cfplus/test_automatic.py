@@ -1,0 +1,137 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks.families import HELD_OUT, generated, shared
+from covey import CFPlus, CoveyError
+from covey.cfplus.sample import sample_positions
+from covey.cfplus.scales import Scale
+from covey.datasets import Pattern, blobs
+from covey.scores import adjusted_rand_index, inverse_purity, purity
+from tests.support import same_partition
+
+
+def mean_score(sets):
+    return np.mean(
+        [
+            adjusted_rand_index(truth, CFPlus().fit_predict(rows), noise="singletons")
+            for _, (rows, truth) in sets
+        ]
+    )
+
+
+def test_public_shapes(shared_data):
+    assert mean_score(shared("shapes")) >= 0.85
+
+
+def test_families_that_were_never_tuned_on():
+    assert mean_score(generated(HELD_OUT, seeds=2)) >= 0.85
+
+
+@pytest.mark.parametrize("n_rows", [10_000, 300_000, 4_000_000])
+@pytest.mark.parametrize("shape", ["disc", "gaussian"])
+@pytest.mark.parametrize("layout", ["grid", "sine"])
+def test_the_papers_sets(layout, shape, n_rows):
+    rows, truth = Pattern(layout, shape=shape, n_rows=n_rows).generate()
+    labels = CFPlus().fit_predict(rows)
+    assert min(purity(truth, labels), inverse_purity(truth, labels)) >= 0.98
+
+
+@pytest.mark.parametrize("n_rows", [10_000, 100_000])
+@pytest.mark.parametrize("n_columns", [10, 64])
+def test_a_hundred_blobs_in_many_columns(n_columns, n_rows):
+    rows, truth = blobs(n_rows, n_columns, 100)
+    assert adjusted_rand_index(truth, CFPlus().fit_predict(rows)) > 0.99
+
+
+@pytest.mark.parametrize(
+    "shape", [(300, 2), (5000, 2), (300_000, 2), (5000, 1), (3000, 3), (3000, 20)]
+)
+@pytest.mark.parametrize("draw", ["normal", "uniform"])
+def test_one_gaussian_or_square_is_one_cluster(draw, shape):
+    model = CFPlus().fit(getattr(np.random.default_rng(0), draw)(size=shape))
+    assert model.n_clusters_ == 1
+    assert np.mean(model.labels_ == 0) > 0.99
+
+
+@pytest.mark.parametrize("n_rows", [3000, 300_000])
+def test_scale_shift_and_passing_the_threshold_back_change_nothing(n_rows):
+    rows, _ = Pattern("random", shape="gaussian", n_clusters=12, n_rows=n_rows).generate()
+    model = CFPlus().fit(rows)
+    assert np.array_equal(CFPlus(model.threshold_).fit_predict(rows), model.labels_)
+    for moved in (rows * 1e-7, rows * 3.3 + [1e4, -7]):
+        assert adjusted_rand_index(model.labels_, CFPlus().fit_predict(moved)) > 0.999
+
+
+@pytest.mark.parametrize("n_columns", [2, 8])
+def test_row_order_changes_nothing_in_a_small_input(n_columns):
+    rows = np.random.default_rng(0).lognormal(size=(3000, n_columns))
+    order = np.argsort(rows[:, 0])
+    assert np.array_equal(CFPlus().fit_predict(rows[order]), CFPlus().fit_predict(rows)[order])
+
+
+def test_sorted_input_does_as_well_in_a_large_one():
+    rows, truth = Pattern("grid", shape="gaussian", n_rows=1_000_000).generate()
+    order = np.argsort(rows[:, 0])
+    assert purity(truth[order], CFPlus().fit_predict(rows[order])) > 0.98
+
+
+@pytest.mark.parametrize("name", ["montgomery_911", "earthquakes_1965_2016"])
+def test_geo_files_show_places_whatever_lies_far_off(shared_data, name):
+    rows = pd.read_parquet(shared_data / "geo" / f"{name}.parquet")[["lat", "lon"]].to_numpy()
+    labels = CFPlus(metric="geo").fit_predict(rows)
+    assert 20 < labels.max() < 1000
+    assert max(np.mean(labels == 0), np.mean(labels == -1)) < 0.25
+    with_far = CFPlus(metric="geo").fit_predict(np.r_[[[-70, 100], [-85, -20]], rows])
+    assert adjusted_rand_index(labels, with_far[2:]) > 0.99
+
+
+@pytest.mark.parametrize("dimensions", [2, 9])
+def test_each_sample_holds_the_next_and_shuns_periods(dimensions):
+    for n_rows in (1000, 9000, 262_144, 300_000, 3_000_000):
+        now, later = (sample_positions(n, dimensions) for n in (n_rows, 3 * n_rows))
+        assert np.isin(later[later < n_rows], now).all()
+        assert np.bincount(later % 16, minlength=16).min() > len(later) / 20
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_recurrence_is_the_overlap_with_the_majority(seed):
+    random = np.random.default_rng(seed)
+    ours, weights = random.integers(-1, 6, 200).astype("i4"), random.random(200)
+    theirs = np.where(random.random(200) < 0.6, ours // 2, random.integers(-1, 4, 200)).astype("i4")
+    first, second = (Scale(1, 1, np.ones(6), np.ones(6), probed) for probed in (ours, theirs))
+    expected = np.zeros(6)
+    for own, other in np.ndindex(6, 4):
+        both = weights[(ours == own) & (theirs == other)].sum()
+        if 2 * both > weights[ours == own].sum():
+            expected[own] = (both / weights[(ours == own) | (theirs == other)].sum()) ** 4
+    assert first.recurrence(second, weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("threshold", ["auto", 1.0])
+@pytest.mark.parametrize("wanted", [1, 2, 4, 9, 30])
+def test_n_clusters_gives_that_many(wanted, threshold):
+    rows, _ = blobs(3000, 2, 4)
+    model = CFPlus(threshold, n_clusters=wanted).fit(rows)
+    assert model.n_clusters_ == wanted == len(set(model.labels_) - {-1})
+    assert np.mean(model.labels_ == -1) < 0.02
+
+
+def test_n_clusters_keeps_the_widest_gaps():
+    truth = np.arange(2000) % 4
+    rows = np.random.default_rng(0).uniform(-1, 1, (2000, 2))
+    rows[:, 0] += np.array([0, 5, 40, 45])[truth]
+    assert same_partition(CFPlus(n_clusters=2).fit_predict(rows), truth // 2)
+    assert same_partition(CFPlus(n_clusters=4).fit_predict(rows), truth)
+
+
+def test_n_clusters_parts_gaussians_that_the_guard_would_join():
+    truth = np.arange(40_000) % 2
+    rows = np.random.default_rng(0).normal(size=(40_000, 2)) + np.c_[3.2 * truth, 0 * truth]
+    assert CFPlus(0.4).fit(rows).clusters_["size"][0] > 39_000
+    assert purity(truth, CFPlus(0.4, n_clusters=2).fit_predict(rows)) > 0.9
+
+
+def test_more_clusters_than_microclusters_is_an_error():
+    with pytest.raises(CoveyError, match="n_clusters=3"):
+        CFPlus(100.0, n_clusters=3).fit(blobs(100, 2, 1)[0])
