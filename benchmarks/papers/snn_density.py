@@ -1,0 +1,72 @@
+"""The SNN paper's future work: a comparison with other density methods."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.cluster import DBSCAN, HDBSCAN
+from sklearn.neighbors import NearestNeighbors
+
+import covey
+from benchmarks.papers.command import best_of
+from benchmarks.papers.report import draw_bars, side_by_side
+from benchmarks.papers.snn_data import describe, load
+from covey.scores import adjusted_rand_index
+
+_MIN_SAMPLES = 10
+
+
+def density(scale, report):
+    """SNN beside DBSCAN, HDBSCAN and CFPlus, which the paper leaves as future work"""
+    cases = {name: load(name, scale.most_rows) for name in (*scale.shapes, "crime", "911")}
+    results = report.record(
+        {"file": name, **result} for name, case in cases.items() for result in _compare(case)
+    )
+    report.say(
+        "DBSCAN and HDBSCAN are scikit-learn's. Where there are true labels, the best of a ladder "
+        "of DBSCAN's eps is shown; elsewhere the middle rung. Maps are cut to their distinct points."
+    )
+    for metric in ("ARI", "seconds", "clusters", "noise"):
+        report.say(f"{metric[0].upper()}{metric[1:]}:")
+        table = side_by_side(results.dropna(subset=metric), ["method"], "file", metric)
+        report.table(table.convert_dtypes() if metric == "clusters" else table)
+    with report.figure(2, 1, panel=(8.5, 2.2)) as ((scores,), (times,)):
+        draw_bars(scores, results.dropna(subset="ARI"), "file", "ARI")
+        draw_bars(times, results, "file", "seconds")
+
+
+def _compare(case):
+    if case.truth is None:
+        case = case._replace(rows=np.unique(case.rows, axis=0))
+    points, size = case.points, max(int(np.sqrt(len(case.rows))), 2)
+    methods = {
+        "SNN, table 1": case.fit_snn,
+        "SNN()": partial(covey.SNN(metric=case.metric).fit_predict, case.rows),
+        "CFPlus()": partial(covey.CFPlus(metric=case.metric).fit_predict, case.rows),
+        "DBSCAN": partial(_dbscan, points, _choose_eps(case)),
+        "HDBSCAN, size √n": partial(HDBSCAN(size, _MIN_SAMPLES, copy=True).fit_predict, points),
+    }
+    for name, method in methods.items():
+        if name.startswith(("SNN", "CFPlus")):
+            method()  # loads the kernels
+        labels, seconds = best_of(2, method)
+        yield {"method": name, "ARI": _score(case, labels), "seconds": seconds, **describe(labels)}
+
+
+def _dbscan(points, eps):
+    return DBSCAN(eps, min_samples=_MIN_SAMPLES).fit_predict(points)
+
+
+def _choose_eps(case):
+    """The ladder spans the distances within which half to all of the points are core."""
+    points = case.points
+    reach = NearestNeighbors(n_neighbors=_MIN_SAMPLES - 1).fit(points).kneighbors()[0][:, -1]
+    ladder = np.quantile(reach, np.linspace(0.5, 1, 21))
+    if case.truth is None:
+        return np.median(ladder)
+    return max(ladder, key=lambda eps: _score(case, _dbscan(points, eps)))
+
+
+def _score(case, labels):
+    if case.truth is None:
+        return np.nan
+    return adjusted_rand_index(case.truth, labels, noise="singletons")
