@@ -15,7 +15,6 @@ from covey.datasets import LAYOUTS
 from covey.engines.local import LocalEngine
 
 _OURS = ("CF+ERC", "CFPlus()")
-_WARMED = (*_OURS, "BIRCH-MRK")  # between them they load every library and kernel
 
 
 def patterns(scale, report):
@@ -33,12 +32,13 @@ def patterns(scale, report):
 
 def spark(scale, report):
     """the grid on Spark, where each round has a price as in the paper (figure 11c)"""
-    master, methods = f"local[{thread_count()}]", METHODS | FOUR_REDUCERS
+    master, pattern = f"local[{thread_count()}]", scale.pattern("grid")
+    methods = {name: (METHODS | FOUR_REDUCERS)[name] for name in scale.on_spark}
     with spark_engine(master) as engine:
-        _on_engine(engine, QUICK.pattern("grid"), {name: METHODS[name] for name in _WARMED})
-        pattern = scale.pattern("grid")
-        results = report.record(_on_engine(engine, pattern, methods))
-    report.say(f"{pattern.n_rows:,} x 2 rows of the grid on Spark, {master}; one warm run.")
+        warming = {name: METHODS[name] for name in QUICK.on_spark}  # loads the workers' libraries
+        _on_engine(engine, QUICK.pattern("grid"), warming, repeat_within=0)
+        results = report.record(_on_engine(engine, pattern, methods, repeat_within=4))
+    report.say(f"{pattern.n_rows:,} x 2 rows of the grid on Spark, {master}, warm.")
     report.table(results)
 
 
@@ -85,7 +85,7 @@ def _on_table(name, scale):
     frame = read_shared(f"tables/{name}").sample(frac=1, random_state=0)[: scale.table_rows]
     truth, points = frame.pop("label").to_numpy(), minmax_scale(frame.to_numpy(float))
     points = np.ascontiguousarray(points)
-    threshold = tune_threshold(points, truth, step=2**0.25)
+    threshold = tune_threshold(points, truth, step=2**0.25, most_share=0.9)
     for seed in range(scale.seeds):
         order = np.random.default_rng(seed).permutation(len(truth))
         yield from _in_memory(points[order], truth[order], threshold, seed)
@@ -102,10 +102,10 @@ def _in_memory(points, truth, threshold, seed, methods=METHODS):
         yield {**result, "threshold": threshold}
 
 
-def _on_engine(engine, pattern, methods):
+def _on_engine(engine, pattern, methods, repeat_within):
     with on_disk(pattern) as splits_on:
-        truth = pattern.generate().labels
-        return list(compete(methods, splits_on(engine), truth, threshold_for(pattern)))
+        truth, threshold = pattern.generate().labels, threshold_for(pattern)
+        return list(compete(methods, splits_on(engine), truth, threshold, 0, repeat_within))
 
 
 @cache

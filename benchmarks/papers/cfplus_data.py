@@ -6,7 +6,7 @@ from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.papers.contest import tune_threshold
+from benchmarks.papers.contest import FOUR_REDUCERS, METHODS, tune_threshold
 from benchmarks.papers.engines import splits_of_file
 from covey.datasets import Pattern
 
@@ -26,6 +26,7 @@ class Scale:
     clusters: tuple = (100, 200, 400, 800, 1600)
     columns: tuple = (2, 4, 6, 8, 10)
     patience: float = 1.0  # seconds of a run, beyond which a baseline sits out the larger sizes
+    on_spark: tuple = (*METHODS, *FOUR_REDUCERS)
     large_clusters: tuple = (800, 1600, 3200)
     executors: tuple = (1, 2)  # the paper has 1 to 11
     master: str = "local-cluster[{},1,1024]"
@@ -49,6 +50,7 @@ QUICK = Scale(
     rows=(5_000, 10_000),
     clusters=(9, 16),
     columns=(2, 4),
+    on_spark=("CF+ERC", "BIRCH-MRK"),
     large_clusters=(16, 36),
     executors=(2,),
     master="local[{}]",
@@ -66,7 +68,8 @@ def threshold_for(pattern):
 
 @cache
 def _tuned(pattern):
-    return tune_threshold(*pattern.generate())
+    # A finer threshold would part clusters at gaps that more rows fill.
+    return tune_threshold(*pattern.generate(), step=2**0.5, most_share=0.05)
 
 
 @contextmanager

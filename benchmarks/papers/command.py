@@ -30,10 +30,10 @@ def timed(function, *arguments):
     return result, time.perf_counter() - start
 
 
-def best_of(repeats, function, *arguments):
-    """Like `timed`, with the least of several times. A call of over a second is not repeated."""
+def best_of(repeats, function, *arguments, within=1.0):
+    """Like `timed`, with the least of several times if the first is `within` that many seconds."""
     result, least = timed(function, *arguments)
-    for _ in range(repeats - 1 if least < 1 else 0):
+    for _ in range(repeats - 1 if least < within else 0):
         least = min(least, timed(function, *arguments)[1])
     return result, least
 

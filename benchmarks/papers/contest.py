@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.papers import baselines
 from benchmarks.papers.baselines import Problem
-from benchmarks.papers.command import timed
+from benchmarks.papers.command import best_of
 from benchmarks.papers.engines import map_splits
 from covey.cfplus import fit, job
 from covey.cfplus.params import CFPlusParams
@@ -49,21 +49,21 @@ def label_rows(method, splits, problem):
     return np.concatenate(map_splits(splits, method(splits, problem)))
 
 
-def compete(methods, splits, truth, threshold, seed=0):
+def compete(methods, splits, truth, threshold, seed=0, repeat_within=0.3):
     """Yield each method's time and scores. A row called noise counts as a cluster of its own."""
     problem = Problem(len(truth), np.count_nonzero(np.bincount(truth)), threshold, seed)
     for name, method in methods.items():
-        labels, seconds = timed(label_rows, method, splits, problem)
+        labels, seconds = best_of(2, label_rows, method, splits, problem, within=repeat_within)
         scores = (score(truth, labels, noise="singletons") for score in (purity, inverse_purity))
         yield {"method": name, **dict(zip(METRICS, (seconds, *scores), strict=True))}
 
 
-def tune_threshold(rows, truth, step=2**0.5):
+def tune_threshold(rows, truth, step, most_share):
     """Return the threshold at which the paper's rule best fits the truth, as the paper does.
 
-    The ladder falls from the width of a class until it has passed a good peak, or most rows are
-    microclusters of their own. Of two equal rungs the finer is taken, as the other may only just
-    keep clusters apart.
+    The ladder falls from the width of a class until it has passed a good peak, or the microclusters
+    number over `most_share` of the rows. Of two equal rungs the finer is taken, as the other may
+    only just keep clusters apart.
     """
     sizes = np.bincount(truth)
     centers = np.column_stack([np.bincount(truth, column) for column in rows.T])
@@ -75,7 +75,7 @@ def tune_threshold(rows, truth, step=2**0.5):
         score = adjusted_rand_index(truth, labels)
         past_peak = best_score > 0.5 and score <= best_score
         best_score, best = (score, threshold) if score >= best_score else (best_score, best)
-        if past_peak or model.entries.size > 0.9 * len(rows):
+        if past_peak or model.entries.size > most_share * len(rows):
             break
     return float(best)
 

@@ -1,6 +1,7 @@
 """Rows as an engine's input, and Spark sessions on this machine."""
 
 import os
+import warnings
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -60,6 +61,7 @@ def _prepare_environment():
     """Give Spark a home that lasts as long as its JVM, as executors write their logs there."""
     import pyspark
 
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
     home = TemporaryDirectory(prefix="covey-spark-", ignore_cleanup_errors=True)
     for name in ("bin", "jars", "python"):
         Path(home.name, name).symlink_to(Path(pyspark.__file__).parent / name)

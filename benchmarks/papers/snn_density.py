@@ -22,8 +22,8 @@ def density(scale, report):
         {"file": name, **result} for name, case in cases.items() for result in _compare(case)
     )
     report.say(
-        "DBSCAN and HDBSCAN are scikit-learn's. Where there are true labels, the best of a ladder "
-        "of DBSCAN's eps is shown; elsewhere the middle rung. Maps are cut to their distinct points."
+        "DBSCAN and HDBSCAN are scikit-learn's. Each is the best of a ladder of settings where "
+        "there are true labels, and its middle rung elsewhere. Maps keep only distinct points."
     )
     for metric in ("ARI", "seconds", "clusters", "noise"):
         report.say(f"{metric[0].upper()}{metric[1:]}:")
@@ -37,13 +37,12 @@ def density(scale, report):
 def _compare(case):
     if case.truth is None:
         case = case._replace(rows=np.unique(case.rows, axis=0))
-    points, size = case.points, max(int(np.sqrt(len(case.rows))), 2)
     methods = {
         "SNN, table 1": case.fit_snn,
         "SNN()": partial(covey.SNN(metric=case.metric).fit_predict, case.rows),
         "CFPlus()": partial(covey.CFPlus(metric=case.metric).fit_predict, case.rows),
-        "DBSCAN": partial(_dbscan, points, _choose_eps(case)),
-        "HDBSCAN, size √n": partial(HDBSCAN(size, _MIN_SAMPLES, copy=True).fit_predict, points),
+        "DBSCAN": _tuned(_dbscans(case.points), case),
+        "HDBSCAN": _tuned(_hdbscans(), case),
     }
     for name, method in methods.items():
         if name.startswith(("SNN", "CFPlus")):
@@ -52,18 +51,22 @@ def _compare(case):
         yield {"method": name, "ARI": _score(case, labels), "seconds": seconds, **describe(labels)}
 
 
-def _dbscan(points, eps):
-    return DBSCAN(eps, min_samples=_MIN_SAMPLES).fit_predict(points)
-
-
-def _choose_eps(case):
+def _dbscans(points):
     """The ladder spans the distances within which half to all of the points are core."""
-    points = case.points
     reach = NearestNeighbors(n_neighbors=_MIN_SAMPLES - 1).fit(points).kneighbors()[0][:, -1]
     ladder = np.quantile(reach, np.linspace(0.5, 1, 21))
+    return [DBSCAN(eps, min_samples=_MIN_SAMPLES) for eps in ladder]
+
+
+def _hdbscans():
+    return [HDBSCAN(size, _MIN_SAMPLES, copy=True) for size in (10, 20, 40, 80, 160)]
+
+
+def _tuned(ladder, case):
+    runs = [partial(estimator.fit_predict, case.points) for estimator in ladder]
     if case.truth is None:
-        return np.median(ladder)
-    return max(ladder, key=lambda eps: _score(case, _dbscan(points, eps)))
+        return runs[len(runs) // 2]
+    return max(runs, key=lambda run: _score(case, run()))
 
 
 def _score(case, labels):

@@ -53,7 +53,7 @@ def _run(session, case, cores):
 
     columns = ["lat", "lon"]
     settings = dict(zip(("nNeighbors", "minShared", "minDensity"), case.parameters, strict=True))
-    estimator = SNN(**settings, metric=case.metric, featuresCols=columns, partitions=cores)
+    estimator = SNN(**settings, metric=case.metric, featuresCols=columns, numPartitions=cores)
 
     def cluster(folder):
         frame = session.read.parquet(folder)
