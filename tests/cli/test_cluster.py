@@ -110,6 +110,8 @@ def test_limits_are_refused(covey, places, monkeypatch):
     assert "the limit is 6" in covey.refusal("cluster", "wide.npy")
     monkeypatch.setattr("covey.cli.job.most_rows_held", lambda *_: 100)
     assert "room for 100 rows" in covey.refusal("cluster", "places.csv", "--by", "name")
+    np.save("long.npy", np.random.default_rng(0).random((2000, 2)))
+    assert "limit is 1,000" in covey.refusal("cluster", "long.npy", "--n-neighbors", 1500)
 
 
 def test_an_existing_cluster_column_is_never_overwritten(covey, places, towns):

@@ -219,6 +219,7 @@ def test_a_column_of_embeddings(covey, blobs, towns, kind):
         ("x,y,name\n" + "1.5,2.5,a\n" * 20 + '1,2,"open\n3,4,b\n', "row 21 is never closed"),
         ('x,y\n"1,234","2,345"\n"3,456","4,567"\n', "--decimal"),
         ("lat,lon\n" + "50,1,6,2\n" * 9, "2 names, but the rows have 4 cells"),
+        ("x,y\n1.5 m,2.5\n3.5 m,4.5\n", "Remove the units"),
         ("0,1\n5,6\n7,9\n", "--no-header"),
         ("a_lat,a_lon,b_lat,b_lon\n1.5,2,3,4\n", "--lat"),
         ('v\n"[1, 2]"\n"[1, 2, 3]"\n', "differ in length"),

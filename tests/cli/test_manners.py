@@ -78,7 +78,7 @@ def test_a_failure_in_the_last_output_leaves_all_earlier_files(
 
     Path("out.csv").write_text("earlier")
     before = folder_contents()
-    monkeypatch.setattr("covey.report.page.render_page", fail)
+    monkeypatch.setattr("covey.cli.results.render_page", fail)
     outcome = covey("cluster", "places.csv", "-o", "out.csv", "--save", "m", "--report", "r.html")
     assert outcome.code == code
     assert "Traceback" not in outcome.err

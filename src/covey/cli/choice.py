@@ -13,8 +13,9 @@ from covey.core.columns import axis_of, check_axis_order, geo_pairs, words_of
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
 from covey.core.words import listed
+from covey.files.kinds import holds_numbers, holds_vectors, spells_numbers
 from covey.files.source import Source
-from covey.files.values import Values, holds_numbers, holds_vectors, sample_texts
+from covey.files.values import Values
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "objectid", "fid", "gid", "rowid", "geonameid", "unnamed"}
 _ID_ENDINGS = {"key", "code", "no", "nr", "number", "zip", "zipcode", "postcode", "fips"}
@@ -31,27 +32,32 @@ class Choice(NamedTuple):
 
 def choose_columns(source: Source, options: Namespace, taken: Sequence[str]) -> Choice:
     """Return the columns that the flags name, or else the obvious ones that are not `taken`."""
-    threshold, metric = options.threshold, options.metric
-    in_metres = isinstance(threshold, Distance) and threshold.in_metres
-    if options.lat or options.lon or in_metres:
-        if options.threshold and in_metres and metric not in (None, "geo"):
-            raise CoveyError(
-                f"A threshold with a unit is for geo. For {metric}, leave the unit out."
-            )
-        metric = metric or "geo"
+    metric = _asked_metric(options)
     if names := named_columns(source, options):
-        bare = isinstance(threshold, Distance) and not in_metres
-        return _given(names, metric, by_axis=bool(options.lat), bare_threshold=bare)
+        return Choice(names, metric or "geo", []) if options.lat else _given(names, metric, options)
+    return obvious_columns(source, metric, taken)
+
+
+def obvious_columns(source: Source, metric: Metric | None, taken: Sequence[str] = ()) -> Choice:
     free = [name for name in source.names if name not in taken]
     if pair := _geo_pair(source, free):
         return Choice(list(pair), metric or "geo", [])
     if metric == "geo":
         raise CoveyError(
-            f"No columns of {source.name} are named like latitude and longitude. Give --lat and "
-            f"--lon from {listed(source.names, 12)}, or use a plain number for other coordinates."
+            f"No columns of {source.name} are named like latitude and longitude, which distances "
+            f"in metres need. Give --lat and --lon from {listed(source.names, 12)}."
         )
     names, notes = _obvious(source, free)
     return Choice(names, metric or "euclidean", notes)
+
+
+def _asked_metric(options: Namespace) -> Metric | None:
+    metric: Metric | None = options.metric
+    if not (isinstance(options.threshold, Distance) and options.threshold.in_metres):
+        return metric
+    if metric not in (None, "geo"):
+        raise CoveyError(f"A threshold with a unit is for geo. For {metric}, leave the unit out.")
+    return "geo"
 
 
 def named_columns(source: Source, options: Namespace) -> list[str]:
@@ -75,14 +81,15 @@ def named_columns(source: Source, options: Namespace) -> list[str]:
     return names
 
 
-def _given(names: list[str], metric: Metric | None, by_axis: bool, bare_threshold: bool) -> Choice:
-    pairs = geo_pairs(names) if len(names) == 2 and not by_axis else []
-    if pairs and metric is None and bare_threshold:
+def _given(names: list[str], metric: Metric | None, options: Namespace) -> Choice:
+    """Return the choice for --columns, which is geo if the names say so."""
+    pairs = geo_pairs(names) if len(names) == 2 else []
+    if pairs and metric is None and isinstance(options.threshold, Distance):
         note = "The threshold has no unit, so distances are in degrees. For metres, write 100m."
         return Choice(names, "euclidean", [note])
     if pairs and metric in (None, "geo"):
         return Choice(list(pairs[0]), "geo", [])
-    if metric == "geo" and not by_axis:
+    if metric == "geo":
         check_axis_order(names)
         if [name.lower() for name in names] == ["x", "y"]:
             raise CoveyError(
@@ -93,48 +100,58 @@ def _given(names: list[str], metric: Metric | None, by_axis: bool, bare_threshol
 
 
 def _geo_pair(source: Source, names: list[str]) -> tuple[str, str] | None:
-    pairs = geo_pairs([name for name in names if not _holds_words(source, name)])
+    worded = {
+        name
+        for pair in geo_pairs(names)
+        for name in pair
+        if source.texts(name) and not spells_numbers(source, name)
+    }
+    pairs = geo_pairs([name for name in names if name not in worded])
     if len(pairs) > 1:
         ways = " or ".join(f'--lat "{lat}" --lon "{lon}"' for lat, lon in pairs[:3])
         raise CoveyError(f"{source.name} has several pairs of coordinates. Give {ways}.")
     return pairs[0] if pairs else None
 
 
-def _holds_words(source: Source, name: str) -> bool:
-    return bool(
-        re.search("lat|lon|lng", name, re.I) and sample_texts(source, name)
-    ) and not holds_numbers(source, name, in_text=True)
-
-
 def _obvious(source: Source, free: list[str]) -> tuple[list[str], list[str]]:
     """Return a lone column of vectors, or else the numeric columns that measure something."""
-    vectors = [name for name in free if holds_vectors(source, name)]
+    vectors = [name for name in free if holds_vectors(source, name) and not _reason_by_name(name)]
     if len(vectors) > 1:
         raise CoveyError(f"{source.name} has lists in {listed(vectors)}. Pick one with --columns.")
     if vectors:
         return vectors, []
     numeric = [name for name in free if holds_numbers(source, name)]
-    left_out = {name: reason for name in numeric if (reason := _reason_by_name(name))}
-    if rest := [name for name in numeric if name not in left_out]:
-        left_out |= _reasons_by_values(source, rest)
+    left_out = _unfit(source, numeric)
     names = [name for name in numeric if name not in left_out]
-    left_out |= {
-        name: "not plain numbers"
-        for name in free
-        if name not in numeric and _has_units(source, name)
-    }
+    if len(names) < 2 and (
+        united := [name for name in free if name not in numeric and _has_units(source, name)]
+    ):
+        raise CoveyError(
+            f'The column "{united[0]}" holds cells such as "{source.texts(united[0])[0]}". Remove '
+            "the units, or name the columns to cluster with --columns."
+        )
     others = listed([f"{name} ({reason})" for name, reason in left_out.items()])
     if not names:
+        besides = f" besides {others}" if others else ""
         raise CoveyError(
-            f"{source.name} has no numeric column to cluster{f' besides {others}' * bool(others)}. "
+            f"{source.name} has no numeric column to cluster{besides}. "
             f"Its columns are {listed(source.names, 12)}; name some with --columns."
         )
-    return names, [f"Left out {others}. Choose columns with --columns."] * bool(others)
+    return names, [f"Left out {others}. Choose columns with --columns."] if others else []
+
+
+def _unfit(source: Source, numeric: list[str]) -> dict[str, str]:
+    """Return the numeric columns that measure nothing, each with the reason."""
+    reasons = {name: reason for name in numeric if (reason := _reason_by_name(name))}
+    if "y" in numeric[2:] and not {"x", "X", "z", "Z"}.intersection(source.names):
+        reasons["y"] = "a label"
+    rest = [name for name in numeric if name not in reasons]
+    return reasons | (_reasons_by_values(source, rest) if rest else {})
 
 
 def _has_units(source: Source, name: str) -> bool:
     """Whether a column's cells are like "12.5 m" or "$3"."""
-    texts = sample_texts(source, name)
+    texts = source.texts(name)
     return bool(texts) and all(re.fullmatch(r"[-$€£ ]*[\d.,]+ ?\D{0,5}", text) for text in texts)
 
 
@@ -152,7 +169,7 @@ def _reasons_by_values(source: Source, names: list[str]) -> dict[str, str]:
     whole = [name for name, cells in columns.items() if np.all(cells == np.rint(cells))]
     reasons = {name: "mostly empty" for name in names if 2 * len(columns[name]) < len(head)}
     for name in whole:
-        padded = any(re.match(r"0\d", text) for text in sample_texts(source, name))
+        padded = any(re.match(r"0\d", text) for text in source.texts(name))
         if padded or _counts_rows(columns[name], among_fractions=len(whole) <= len(names) - 2):
             reasons.setdefault(name, "an id")
     coded = [name for name in whole if name not in reasons]

@@ -3,7 +3,6 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 
 from covey.cfplus.params import CFPlusParams
@@ -16,6 +15,8 @@ from covey.core.errors import CoveyError
 from covey.files.staging import Staging
 from covey.files.writers import output_format
 from covey.report.style import picture_format
+
+_TABLES = ("csv", "tsv", "parquet", "geojson")
 
 
 def run(options: Namespace) -> None:
@@ -30,9 +31,6 @@ def run(options: Namespace) -> None:
             summary = write_results(job, clustering, staging)
     summary.outputs = [output for output in outputs if output]
     show(summary, options, outputs)
-
-
-_TABLES = ("csv", "tsv", "parquet", "geojson")
 
 
 def _check_flags(options: Namespace) -> None:
@@ -60,10 +58,10 @@ def _check_outlines(job: Job) -> None:
 @contextmanager
 def _clustered(job: Job) -> Iterator[Clustering]:
     """Cluster in memory if the rows are held; else stream them, or hand them to an engine."""
-    if job.options.by:
+    if job.options.by and job.scan.whole:
         from covey.cli.groups import cluster_groups
 
-        yield cluster_groups(job)
+        yield cluster_groups(job, job.scan.whole)
     elif job.scan.whole:
         rows = job.features.scaled(job.scan.whole.rows)
         model, labels, table, core = fit_rows(rows, job.params, job.scan.whole.weights)
@@ -78,5 +76,7 @@ def _clustered(job: Job) -> Iterator[Clustering]:
             lambda rows, _: model.predict(rows), model.n_clusters, model.chosen, model, totals
         )
     else:
-        with import_module("covey.cli.distributed").cluster(job) as clustering:
+        from covey.cli import distributed
+
+        with distributed.cluster(job) as clustering:
             yield clustering

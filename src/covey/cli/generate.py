@@ -26,7 +26,7 @@ def run(options: Namespace) -> None:
         return Batch(pa.table([*np.ascontiguousarray(part.rows.T), part.labels], schema=schema))
 
     with Staging([options.output]) as staging:
-        batches = track(read_ahead(map(batch, pattern.batches())), "writing")
+        batches = track(read_ahead(map(batch, pattern.batches())), "Writing")
         write_batches(staging, options.output, schema, batches)
     facts = {
         "rows": int(pattern.clusters().sizes.sum()),

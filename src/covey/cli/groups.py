@@ -1,11 +1,13 @@
 """--by: cluster each group of rows on its own, and number the clusters of all groups together."""
 
 from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from covey.cfplus.params import CFPlusParams
+from covey.cli.features import Block
 from covey.cli.job import Clustering, Groups, Job, held_labels
 from covey.cli.methods import Fit, Params, fit_rows
 from covey.core.arrays import Floats, Indices, Labels
@@ -13,79 +15,89 @@ from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
 from covey.core.progress import track
 from covey.core.table import ClusterTable
-from covey.core.threads import parallel_stream
+from covey.core.threads import parallel_map
 from covey.core.words import counted
 from covey.files.groups import read_groups
 
 _SMALL_GROUP = 20_000  # smaller groups run side by side, and larger ones use all threads each
 
 
-def cluster_groups(job: Job) -> Clustering:
-    rows, whole = job.rows(), job.scan.whole
-    assert rows is not None
-    assert whole is not None
+class _Group(NamedTuple):
+    name: str
+    members: Indices  # positions among the usable rows
+
+
+class _Found(NamedTuple):
+    labels: Labels
+    table: ClusterTable
+    chosen: dict[str, Any]
+
+
+def cluster_groups(job: Job, whole: Block) -> Clustering:
     codes, names = read_groups(job.source, job.source.find(job.options.by))
     codes = codes[whole.fine]
+    groups = _split(codes, names.to_pylist())
+    counting = [g for g in groups if not len(whole.weights) or whole.weights[g.members].any()]
+    found = _fit_each(job, whole, counting)
+    labels, table = _combine(counting, found, len(whole.rows))
+    barren = len(groups) - sum(len(each.table.sizes) > 0 for each in found)
+    notes = [f"No cluster was found in {counted(barren, 'group')}; those rows are noise."]
+    of_clusters = names.take(pa.array(codes[table.representatives]))
+    return Clustering(
+        held_labels(labels),
+        len(table.sizes),
+        _agreed([each.chosen for each in found]),
+        table=table,
+        groups=Groups(len(groups), of_clusters, notes if barren else []),
+    )
+
+
+def _split(codes: Indices, names: list[str]) -> list[_Group]:
     order = np.argsort(codes.astype(np.min_scalar_type(len(names))), kind="stable")
-    members = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    runs = np.split(order, np.flatnonzero(np.diff(codes[order])) + 1)
+    return [_Group(names[codes[members[0]]], members) for members in runs]
 
-    def fit(positions: Indices) -> tuple[Labels, ClusterTable, dict[str, object]] | None:
-        weights = whole.weights[positions] if len(whole.weights) else whole.weights
+
+def _fit_each(job: Job, whole: Block, groups: list[_Group]) -> list[_Found]:
+    def fit(group: _Group) -> _Found:
+        rows = job.features.scaled(whole.rows.take(group.members, axis=0))
+        weights = whole.weights[group.members] if len(whole.weights) else whole.weights
         try:
-            found = _fit_group(rows[positions], job.params, weights)
+            model, labels, table, _ = _fit_group(rows, job.params, weights)
         except CoveyError as error:
-            raise CoveyError(f"In the group {names[codes[positions[0]]]}: {error}") from error
-        return found and (found.labels, found.table, found.model.chosen)
+            raise CoveyError(f'In the group "{group.name}": {error}') from error
+        positions = group.members[table.representatives]
+        return _Found(labels, table._replace(representatives=positions), model.chosen)
 
-    small = max(map(len, members)) < _SMALL_GROUP
-    fits = list(
-        parallel_stream(fit, members, "groups")
-        if small
-        else map(fit, track(members, "groups", len(members)))
-    )
-    labels, tables, chosen, count = np.full(len(rows), NOISE, np.int32), [_no_clusters(rows)], [], 0
-    for positions, found in zip(members, fits, strict=True):
-        if found:
-            own, table, values = found
-            labels[positions] = np.where(own == NOISE, NOISE, own + count)
-            tables.append(table._replace(representatives=positions[table.representatives]))
-            chosen.append(values)
-            count += len(table.sizes)
-    table = _renumber(labels, ClusterTable(*map(np.concatenate, zip(*tables, strict=True))))
-    empty = sum(not found or not len(found[1].sizes) for found in fits)
-    notes = [f"No cluster was found in {counted(empty, 'group')}; those rows are noise."] * bool(
-        empty
-    )
-    groups = Groups(len(members), names.take(pa.array(codes[table.representatives])), notes)
-    return Clustering(held_labels(labels), count, _agreed(chosen), table=table, groups=groups)
+    if all(len(group.members) < _SMALL_GROUP for group in groups):
+        return parallel_map(fit, groups, "Groups")
+    return [fit(group) for group in track(groups, "Groups", len(groups))]
 
 
-def _fit_group(rows: Floats, params: Params, weights: Floats) -> Fit | None:
-    """Return the fit of a group, or None if it is too small to hold any cluster."""
-    if len(weights) and not weights.any():
-        return None
-    if isinstance(params, CFPlusParams) and params.n_clusters:
-        params = replace(
-            params, n_clusters=min(params.n_clusters, len(np.unique(rows[:100_000], axis=0)))
-        )
-    return fit_rows(rows, params, weights)
+def _fit_group(rows: Floats, params: Params, weights: Floats) -> Fit:
+    """A group with too few rows for --n-clusters gets the clusters that it has."""
+    try:
+        return fit_rows(rows, params, weights)
+    except CoveyError:
+        if isinstance(params, CFPlusParams) and params.n_clusters:
+            return fit_rows(rows, replace(params, n_clusters=None), weights)
+        raise
 
 
-def _no_clusters(rows: Floats) -> ClusterTable:
-    nothing = np.empty(0)
-    return ClusterTable(nothing, rows[:0], nothing, nothing, np.empty(0, np.int64))
-
-
-def _renumber(labels: Labels, table: ClusterTable) -> ClusterTable:
-    """Number the clusters by falling size, in the labels and in the returned table."""
+def _combine(groups: list[_Group], found: list[_Found], n_rows: int) -> tuple[Labels, ClusterTable]:
+    """Return the labels of all rows and one table, with the clusters numbered by falling size."""
+    labels, count = np.full(n_rows, NOISE, np.int32), 0
+    for group, (own, table, _) in zip(groups, found, strict=True):
+        labels[group.members] = np.where(own == NOISE, NOISE, own + count)
+        count += len(table.sizes)
+    table = ClusterTable(*map(np.concatenate, zip(*(each.table for each in found), strict=True)))
     numbers = number_clusters(table.sizes, table.centers)
-    relabel(labels, numbers)
-    return table.take(np.argsort(numbers))
+    return relabel(labels, numbers), table.take(np.argsort(numbers))
 
 
-def _agreed(chosen: list[dict[str, object]]) -> dict[str, object]:
+def _agreed(chosen: list[dict[str, Any]]) -> dict[str, Any]:
     """Return each value on which all groups agree, and "auto" for the others."""
     return {
         name: value if all(other[name] == value for other in chosen) else "auto"
-        for name, value in (chosen[0] if chosen else {}).items()
+        for name, value in chosen[0].items()
     }

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from covey.cli.choice import choose_columns
 from covey.cli.features import Block, Features
-from covey.cli.memory import most_rows_held
+from covey.cli.memory import check_neighbors, most_rows_held
 from covey.cli.methods import Params, params_from
 from covey.cli.scan import Cursor, Scan, scan_rows
 from covey.core.arrays import Floats, Labels, Mask
@@ -42,7 +42,7 @@ class Job:
 
     def read(self) -> Iterator[Floats]:
         """Yield the usable rows in order, as the method sees them."""
-        return (self.features.scaled(b.rows) for b in self.blocks("clustering") if len(b.rows))
+        return (self.features.scaled(b.rows) for b in self.blocks("Clustering") if len(b.rows))
 
     def rows(self) -> Floats | None:
         """Return all that `read` yields at once, or None if that is too much to hold."""
@@ -121,6 +121,10 @@ def _scan(features: Features, params: Params, options: Namespace) -> Scan:
     scan = scan_rows(features, 0 if options.engine else most)
     if needs_all and not scan.whole:
         raise too_many
+    if options.weight and scan.whole and not scan.whole.weights.any():
+        raise CoveyError(f"Every weight in {options.weight} is 0, so there is nothing to cluster.")
+    if not scan.whole:
+        check_neighbors(params, scan.n_usable)
     return scan
 
 

@@ -55,12 +55,12 @@ class Labelling:
         source = self.features.source
         if options.output is None:
             for block in (
-                Cursor(self.held).blocks() if self.held else self.features.blocks("labelling")
+                Cursor(self.held).blocks() if self.held else self.features.blocks("Labelling")
             ):
                 self._label(block)
             return
         schema = source.schema.append(pa.field(options.cluster_column, pa.int32()))
-        batches = track(read_ahead(self._batches(schema)), "writing")
+        batches = track(read_ahead(self._batches(schema)), "Writing")
         write_batches(staging, options.output, schema, batches, source)
 
     def summary(self, method: str, parameters: dict[str, Any], n_clusters: int) -> Summary:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from covey.cli.choice import choose_columns, named_columns
+from covey.cli.choice import named_columns, obvious_columns
 from covey.cli.features import Features
 from covey.cli.job import open_inputs
 from covey.cli.labelling import Labelling, check_labelled_output
@@ -65,19 +65,16 @@ def _values(source: Source, saved: Saved, options: Namespace) -> Values:
 
 def _model_columns(source: Source, saved: Saved) -> list[str]:
     """Return the columns that have the model's names, or else the only ones that could be meant."""
-    geo = saved.model.metric == "geo"
-    if saved.columns:
-        vector = saved.columns[0].removesuffix("_0")
-        is_vector = saved.columns == [f"{vector}_{index}" for index in range(len(saved.columns))]
-        try:
-            return [
-                source.find(name)
-                for name in ([vector] if is_vector and vector in source.names else saved.columns)
-            ]
-        except CoveyError as error:
-            if not (geo and geo_pairs(source.names)):
-                raise CoveyError(
-                    f"{error} The model takes {listed(saved.columns)}; name others with --columns."
-                ) from None
-    unnamed = Namespace(columns=None, lat=None, lon=None, threshold=None, metric=saved.model.metric)
-    return choose_columns(source, unnamed, taken=[]).names
+    metric, names = saved.model.metric, saved.columns
+    if names is None:
+        return obvious_columns(source, metric).names
+    vector = names[0].removesuffix("_0")
+    if vector in source.names and names == [f"{vector}_{index}" for index in range(len(names))]:
+        return [vector]
+    try:
+        return [source.find(name) for name in names]
+    except CoveyError as error:
+        if metric == "geo" and geo_pairs(source.names):
+            return obvious_columns(source, metric).names
+        hint = f"The model takes {listed(names)}; name others with --columns."
+        raise CoveyError(f"{error} {hint}") from None

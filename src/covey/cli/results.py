@@ -11,7 +11,7 @@ import pyarrow as pa
 from covey.cli.job import Clustering, Job
 from covey.cli.labelling import Labelling
 from covey.cli.methods import method_of
-from covey.cli.table import cluster_table, largest_clusters, with_input_positions
+from covey.cli.table import cluster_table, in_terms_of_input, largest_clusters
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.table import ClusterTable, Extents, Totals, total_rows
@@ -19,9 +19,9 @@ from covey.files.formats import format_of
 from covey.files.models import Saved, write_model
 from covey.files.staging import Staging
 from covey.files.writers import write_table
-from covey.report import page
 from covey.report.canvas import Canvas
 from covey.report.outlines import Outlines, write_geojson
+from covey.report.page import render_page
 from covey.report.sample import PileCounter
 from covey.report.style import picture_format
 from covey.report.summary import Summary
@@ -29,35 +29,24 @@ from covey.report.view import choose_view
 
 
 def write_results(job: Job, clustering: Clustering, staging: Staging) -> Summary:
+    """Write the rows in one pass that also measures and draws them, and then all else."""
     options = job.options
-    if options.save and clustering.model is None:
-        raise CoveyError("This run keeps no model that --save could write. Leave --save out.")
     labelling = Labelling(job.features, clustering.label, job.scan.whole)
-    piles, canvas, outlines = (
-        _piles(job, labelling),
-        _canvas(job, labelling),
-        _outlines(job, clustering, labelling),
-    )
-    extents = None if clustering.table else _extents(job, clustering, labelling)
-    labelling.run(staging, options)
-    table = extents.table() if extents else clustering.table
-    assert table is not None
+    piles = _watching_piles(job, labelling)
+    canvas = watching_canvas(labelling, job.scan.sample) if options.plot or options.report else None
+    outlines = _watching_outlines(job, clustering, labelling)
+    table = _label_and_measure(job, clustering, labelling, staging)
     if options.save:
         _save(job, clustering, table, staging)
-    if job.features.scaling:
-        table = job.features.scaling.undo_table(table)
-    summary = _summary(job, clustering, labelling, table)
-    summary.piles = piles.piles()
-    if options.clusters or options.report:
-        table = with_input_positions(job, table)
+    table = in_terms_of_input(job, table)
+    summary = _summary(job, clustering, labelling, table, piles)
     if options.clusters:
         _write_clusters(staging, options.clusters, cluster_table(job, clustering, table), outlines)
     if canvas and options.plot:
         write_plot(staging, options.plot, canvas, summary)
     if canvas and options.report:
-        _write_report(
-            job, cluster_table(job, clustering, table, brief=True), canvas, summary, staging
-        )
+        brief = cluster_table(job, clustering, table, brief=True)
+        _write_report(job, brief, canvas, summary, staging)
     return summary
 
 
@@ -68,16 +57,10 @@ def write_plot(staging: Staging, output: str, canvas: Canvas, summary: Summary) 
         save_picture(draw(canvas, title=summary.headline()), file, picture_format(Path(output)))
 
 
-def _piles(job: Job, labelling: Labelling) -> PileCounter:
+def _watching_piles(job: Job, labelling: Labelling) -> PileCounter:
     piles = PileCounter(job.scan.sample, geo=job.params.metric == "geo")
     labelling.observers.append(lambda block, *_: piles.add(block.rows))
     return piles
-
-
-def _canvas(job: Job, labelling: Labelling) -> Canvas | None:
-    if not (job.options.plot or job.options.report):
-        return None
-    return watching_canvas(labelling, job.scan.sample)
 
 
 def watching_canvas(labelling: Labelling, sample: Floats) -> Canvas:
@@ -89,7 +72,7 @@ def watching_canvas(labelling: Labelling, sample: Floats) -> Canvas:
     return canvas
 
 
-def _outlines(job: Job, clustering: Clustering, labelling: Labelling) -> Outlines | None:
+def _watching_outlines(job: Job, clustering: Clustering, labelling: Labelling) -> Outlines | None:
     if format_of(Path(job.options.clusters or "")) != "geojson":
         return None
     outlines = Outlines(clustering.n_clusters, geo=job.params.metric == "geo")
@@ -97,13 +80,18 @@ def _outlines(job: Job, clustering: Clustering, labelling: Labelling) -> Outline
     return outlines
 
 
-def _extents(job: Job, clustering: Clustering, labelling: Labelling) -> Extents:
+def _label_and_measure(
+    job: Job, clustering: Clustering, labelling: Labelling, staging: Staging
+) -> ClusterTable:
+    if clustering.table:
+        labelling.run(staging, job.options)
+        return clustering.table
     extents = Extents(clustering.totals or _totals(job, clustering), job.params.metric)
-    scaled = job.features.scaled
     labelling.observers.append(
-        lambda block, labels, first: extents.add(scaled(block.rows), labels, first)
+        lambda block, labels, first: extents.add(job.features.scaled(block.rows), labels, first)
     )
-    return extents
+    labelling.run(staging, job.options)
+    return extents.table()
 
 
 def _totals(job: Job, clustering: Clustering) -> Totals:
@@ -119,18 +107,20 @@ def _totals(job: Job, clustering: Clustering) -> Totals:
 
 
 def _summary(
-    job: Job, clustering: Clustering, labelling: Labelling, table: ClusterTable
+    job: Job, clustering: Clustering, labelling: Labelling, table: ClusterTable, piles: PileCounter
 ) -> Summary:
     groups = clustering.groups
     summary = labelling.summary(method_of(job.params), clustering.chosen, clustering.n_clusters)
     summary.notes = [*job.notes, *summary.notes, *(groups.notes if groups else [])]
     summary.groups = groups.n_groups if groups else None
     summary.largest = largest_clusters(table, groups)
+    summary.piles = piles.piles()
     return summary
 
 
 def _save(job: Job, clustering: Clustering, table: ClusterTable, staging: Staging) -> None:
-    assert clustering.model is not None
+    if clustering.model is None:
+        raise CoveyError("This run keeps no model that --save could write. Leave --save out.")
     labels = clustering.label(job.scan.whole.rows, 0) if job.scan.whole else None
     saved = Saved(
         clustering.model,
@@ -160,15 +150,8 @@ def _write_report(
     from covey.report.picture import draw, save_picture
 
     save_picture(draw(canvas), png := io.BytesIO(), "png")
-    given = asdict(job.params) | {
-        name: getattr(job.options, name) for name in ("scale", "by", "weight", "engine")
-    }
-    settings = {
-        name: value
-        for name, value in given.items()
-        if name not in (*summary.parameters, "metric") and value is not None
-    }
+    flags = {name: getattr(job.options, name) for name in ("scale", "by", "weight", "engine")}
+    settings = asdict(job.params) | summary.parameters | flags
+    html = render_page(summary, settings, clusters, png.getvalue())
     with staging.open(job.options.report) as file:
-        file.write(
-            page.render_page(summary, settings, clusters, png.getvalue()).encode(errors="replace")
-        )
+        file.write(html.encode(errors="replace"))

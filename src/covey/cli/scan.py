@@ -32,7 +32,7 @@ def scan_rows(features: Features, most_held: int) -> Scan:
     held = (
         [bytearray() for _ in Block._fields] if (features.source.n_rows or 0) <= most_held else []
     )
-    for block in features.blocks("reading"):
+    for block in features.blocks("Reading"):
         sampler.add(block.rows)
         n_rows, n_usable = n_rows + len(block.fine), n_usable + len(block.rows)
         held = held if n_rows <= most_held else []

@@ -29,9 +29,11 @@ def largest_clusters(table: ClusterTable, groups: Groups | None) -> list[dict[st
     ]
 
 
-def with_input_positions(job: Job, table: ClusterTable) -> ClusterTable:
-    """Count the representatives among all the rows, in place of the usable ones."""
-    if job.scan.n_usable == job.scan.n_rows:
+def in_terms_of_input(job: Job, table: ClusterTable) -> ClusterTable:
+    """Undo any scaling, and count the representatives among all rows, not just the usable ones."""
+    if job.features.scaling:
+        table = job.features.scaling.undo_table(table)
+    if job.scan.n_usable == job.scan.n_rows or not (job.options.clusters or job.options.report):
         return table
     wanted, positions, first, first_usable = (
         table.representatives,

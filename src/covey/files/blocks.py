@@ -74,10 +74,14 @@ class BlockParser:
 
     def _read_regular(self, text: bytes, quotes: bool) -> pa.Table | None:
         """Read at full speed, or return None if the rows differ in length."""
+        # Each chunk costs a few calls for each column, so wide tables get larger ones.
+        chunk_bytes = (1 << 20) * min(1 + len(self._wanted) // 32, 16)
         try:
             return pyarrow.csv.read_csv(
                 pa.BufferReader(text),
-                pyarrow.csv.ReadOptions(column_names=self._names, use_threads=thread_count() > 1),
+                pyarrow.csv.ReadOptions(
+                    column_names=self._names, use_threads=thread_count() > 1, block_size=chunk_bytes
+                ),
                 pyarrow.csv.ParseOptions(
                     delimiter=self._dialect.separator,
                     quote_char='"' if quotes else False,

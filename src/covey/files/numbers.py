@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from covey.core.arrays import Floats
 
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "<na>", "\\n", "-", "?", "."}
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _SIGNS = re.compile(r"(?P<before>[-+(]?) ?(?P<digits>.*?) ?°? ?(?P<after>[-)NSEW]?)", re.DOTALL)
 _DEGREES = re.compile(r"(\d+)° ?([\d.,]+)['′] ?(?:([\d.,]+)(?:\"|''|′′))?")
 _SPELLINGS = {
@@ -29,7 +30,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_number(cell: str) -> bool:
-    return not math.isnan(parse_number(cell, "."))
+    return bool(re.match(_PLAIN, cell, re.ASCII)) or not math.isnan(parse_number(cell, "."))
 
 
 def parse_number(cell: str, mark: str) -> float:
@@ -73,12 +74,12 @@ def parse_numbers(cells: pa.Array, mark: str, encoding: str) -> Floats:
     """`parse_number` for an array of undecoded strings, at Arrow's speed for the plain ones."""
     plain = cells
     if mark == ",":  # points become something that Arrow refuses, as they may group thousands
-        plain = with_bytes(cells, cell_bytes(cells).translate(bytes.maketrans(b",.", b".,")))
+        plain = swap_marks(cells)
     try:
         return to_floats(plain)
     except pa.ArrowInvalid:
         plain = pc.ascii_trim_whitespace(plain)
-    simple = pc.match_substring_regex(plain, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+    simple = pc.match_substring_regex(plain, _PLAIN)
     values = np.array(to_floats(pc.if_else(simple, plain, None)))
     others = pc.indices_nonzero(pc.invert(simple))
     distinct = cells.take(others).cast(pa.binary()).dictionary_encode()
@@ -102,7 +103,8 @@ def cell_bytes(cells: pa.Array) -> bytes:
     return b"" if data is None else bytes(data.to_pybytes())
 
 
-def with_bytes(cells: pa.Array, data: bytes) -> pa.Array:
-    """Return the same cells over another buffer."""
+def swap_marks(cells: pa.Array) -> pa.Array:
+    """Return an array of strings with its commas and points exchanged."""
+    data = cell_bytes(cells).translate(bytes.maketrans(b",.", b".,"))
     buffers = [*cells.buffers()[:2], pa.py_buffer(data)]
     return pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)

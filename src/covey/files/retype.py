@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covey.core.threads import parallel_map
-from covey.files.numbers import cell_bytes, to_floats, with_bytes
+from covey.files.numbers import cell_bytes, swap_marks, to_floats
 from covey.files.source import Source
 
 Conversion = Callable[[pa.Array], pa.Array]
@@ -63,4 +63,4 @@ def _decimals(cells: pa.Array) -> pa.Array:
 
 
 def _comma_decimals(cells: pa.Array) -> pa.Array:
-    return _decimals(with_bytes(cells, cell_bytes(cells).translate(bytes.maketrans(b",.", b".,"))))
+    return _decimals(swap_marks(cells))

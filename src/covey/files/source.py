@@ -15,10 +15,13 @@ from covey.core.words import listed
 from covey.files.blocks import Batch
 from covey.files.encoding import cell_encoding, decode_table
 from covey.files.layout import ReadOptions
+from covey.files.lines import is_text
+from covey.files.numbers import is_missing
 from covey.files.parts import Part, open_parts, reading
 from covey.files.readers import Reader, TextStyle, open_reader
 
 HEAD_ROWS = 2000
+_JUDGED_CELLS = 60
 
 
 @contextmanager
@@ -38,6 +41,7 @@ class Source:
     def __init__(self, parts: list[Part], options: ReadOptions) -> None:
         self._files = [(part, _open(part, options)) for part in parts]
         readers = [reader for _, reader in self._files]
+        self._texts: dict[str, list[str]] = {}
         self.options = options
         self.paths = [part.path for part in parts]
         self.name = parts[0].name + (f" and {len(parts) - 1} more" if len(parts) > 1 else "")
@@ -77,6 +81,15 @@ class Source:
         for batch in self.batches():
             return batch.cells.slice(0, HEAD_ROWS)
         raise CoveyError(f"{self.name} has no rows.")
+
+    def texts(self, name: str) -> list[str]:
+        """Return some filled cells from the top of a column of text; none for another type."""
+        if name not in self._texts and is_text(self.head[name].type):
+            filled = self.head[name].drop_null().cast(pa.large_binary()).to_pylist()
+            spaced = filled[:: len(filled) // _JUDGED_CELLS + 1]
+            texts = (cell.decode(self.encoding, "replace") for cell in spaced)
+            self._texts[name] = [text for text in texts if not is_missing(text)]
+        return self._texts.get(name, [])
 
     def take(self, positions: Indices, names: Sequence[str] | None = None) -> pa.Table:
         """Return the rows at these positions, in that order."""

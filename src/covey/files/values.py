@@ -1,7 +1,6 @@
 """Columns of any type as a matrix of floats, with NaN where a cell holds no number."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -10,67 +9,20 @@ import pyarrow.compute as pc
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.threads import parallel_map
+from covey.files.kinds import column_mark, holds_vectors
 from covey.files.lines import is_list, is_numeric, is_text
-from covey.files.numbers import (
-    decimal_mark,
-    is_missing,
-    is_number,
-    parse_numbers,
-    to_floats,
-)
+from covey.files.numbers import parse_numbers, to_floats
 from covey.files.source import Source
 
 MOST_COLUMNS = 16_384
-_JUDGED_CELLS = 100
-
-
-def sample_texts(source: Source, name: str) -> list[str]:
-    """Return some filled cells from the top of a column of text; none for another type."""
-    cells = source.head[name]
-    if not is_text(cells.type):
-        return []
-    filled = cells.drop_null().cast(pa.large_binary()).to_pylist()
-    texts = (
-        cell.decode(source.encoding, "replace")
-        for cell in filled[:: len(filled) // _JUDGED_CELLS + 1]
-    )
-    return [text for text in texts if not is_missing(text)]
-
-
-def holds_numbers(source: Source, name: str, in_text: bool = False) -> bool:
-    """Whether a column is of a number type, or is text that is mostly numbers.
-
-    In a typed file, text is taken to be meant as text, unless `in_text`.
-    """
-    if is_numeric(source.schema.field(name).type):
-        return True
-    texts = sample_texts(source, name)
-    return bool((source.style or in_text) and texts) and sum(map(is_number, texts)) >= 0.6 * len(
-        texts
-    )
-
-
-def holds_vectors(source: Source, name: str) -> bool:
-    """Whether each cell of a column is a list of numbers, or text such as "[0.1, 0.2]"."""
-    kind = source.schema.field(name).type
-    if is_list(kind):
-        return is_numeric(kind.value_type)
-    texts = sample_texts(source, name)[:3]
-    return bool(texts) and all(
-        text[0] + text[-1] == "[]" and all(map(is_number, text[1:-1].replace(",", " ").split()))
-        for text in texts
-    )
 
 
 class Values:
-    """Reads the named columns of a source's batches. A column of lists gives several.
-
-    `never_grouped` says that no value can reach 1,000, so that "1,234" and "1.234" are the same.
-    """
+    """Reads the named columns of a source's batches. A column of lists gives several."""
 
     def __init__(self, source: Source, names: Sequence[str], never_grouped: bool = False) -> None:
         self.names = list(names)
-        self._source, self._never_grouped = source, never_grouped
+        self._source = source
         self._widths = {
             name: self._vector_width(name) for name in names if holds_vectors(source, name)
         }
@@ -80,7 +32,11 @@ class Values:
                 f"There are {self.n_columns:,} columns to cluster, and the limit is "
                 f"{MOST_COLUMNS:,}. Name fewer with --columns, or reduce them first, as by PCA."
             )
-        self._marks = {name: self._mark(name) for name in names if name not in self._widths}
+        self._marks = {
+            name: column_mark(source, name, never_grouped)
+            for name in names
+            if name not in self._widths
+        }
 
     @property
     def titles(self) -> list[str]:
@@ -106,11 +62,7 @@ class Values:
             cells = cells.dictionary_decode()
         if is_text(cells.type):
             return parse_numbers(cells.cast(pa.string()), self._marks[name], self._source.encoding)
-        if (
-            pa.types.is_temporal(cells.type)
-            or pa.types.is_nested(cells.type)
-            or "binary" in str(cells.type)
-        ):
+        if not (is_numeric(cells.type) or cells.type in (pa.bool_(), pa.null())):
             raise CoveyError(f'The column "{name}" holds {cells.type}, not numbers.')
         return to_floats(cells)
 
@@ -136,30 +88,6 @@ class Values:
         rows = np.full((len(lists), width), np.nan)
         rows[filled] = values.reshape(-1, width)
         return rows
-
-    def _mark(self, name: str) -> str:
-        """Return a column's decimal mark: as given, or as its cells or the other columns show."""
-        texts = sample_texts(self._source, name)
-        commas = [text for text in texts if "," in text and is_number(text)]
-        if self._source.options.decimal:
-            return self._source.options.decimal
-        if self._never_grouped:
-            return "," if commas else "."
-        if not commas and not any("." in text for text in texts):
-            return "."
-        if mark := decimal_mark(texts) or self._file_mark:
-            return mark
-        if commas:
-            raise CoveyError(
-                f'In the column "{name}", the comma of "{commas[0]}" may mark decimals or '
-                'thousands. Give --decimal "," or --decimal ".".'
-            )
-        return "."
-
-    @cached_property
-    def _file_mark(self) -> str | None:
-        names = self._source.names[:100]
-        return decimal_mark(text for name in names for text in sample_texts(self._source, name))
 
 
 def _as_lists(cells: pa.Array) -> pa.Array:

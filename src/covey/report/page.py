@@ -8,9 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from covey import __version__
-from covey.core.words import counted
+from covey.core.words import counted, listed
+from covey.files.lines import is_numeric
 from covey.report.style import PALETTE
-from covey.report.summary import Summary
+from covey.report.summary import METHOD_NAMES, Summary
 
 _MOST_COLUMNS = 40
 _LONGEST_CELL = 120
@@ -25,8 +26,9 @@ img { max-width: 100%; max-height: 90vh }
 ul { background: #fff7e0; border-left: 4px solid #f2b701; padding: .6em 1em .6em 2em }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .1em 1.5em }
 dt, footer { color: #666 } dd { margin: 0; overflow-wrap: anywhere }
-.scroll { overflow: auto; max-height: 80vh; border: 1px solid #ddd }
-table { border-collapse: collapse; font-size: 13px; white-space: nowrap; min-width: 100% }
+.scroll { overflow: auto; width: fit-content; max-width: 100%;
+          max-height: 80vh; border: 1px solid #ddd }
+table { border-collapse: collapse; font-size: 13px; white-space: nowrap }
 th, td { padding: .25em .7em; text-align: left; border-bottom: 1px solid #eee }
 th { position: sticky; top: 0; background: #f4f4f4 }
 .number { text-align: right; font-variant-numeric: tabular-nums }
@@ -38,10 +40,11 @@ footer { margin-top: 2em; font-size: 13px }
 def render_page(summary: Summary, settings: dict[str, Any], clusters: pa.Table, png: bytes) -> str:
     """Return the report. `clusters` is the top of the cluster table."""
     notes = "".join(f"<li>{escape(note)}</li>" for note in summary.warnings())
-    facts = summary.facts() | {name: str(value) for name, value in settings.items()}
+    facts = {"columns": listed(summary.columns, 40), "method": METHOD_NAMES[summary.method]}
+    facts |= {name: str(value) for name, value in settings.items() if value is not None}
     terms = "".join(f"<dt>{escape(name)}</dt><dd>{escape(facts[name])}</dd>" for name in facts)
     shown = f"The largest {len(clusters):,} of " if len(clusters) < summary.clusters else ""
-    unit = ", in metres" if summary.metric == "geo" else ""
+    unit = " Distances are in metres." if summary.metric == "geo" else ""
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -57,7 +60,7 @@ def render_page(summary: Summary, settings: dict[str, Any], clusters: pa.Table, 
 <h2>Parameters</h2>
 <dl>{terms}</dl>
 <h2>{shown}{counted(summary.clusters, "cluster")}</h2>
-<p>The radius is from the centre to the farthest row{unit}. The representative is the row nearest
+<p>The radius is from the centre to the farthest row.{unit} The representative is the row nearest
 to the centre, counted from 0; its own cells follow.</p>
 <div class="scroll"><table>{_table(clusters)}</table></div>
 <footer>Made by covey {__version__}</footer>
@@ -67,10 +70,14 @@ to the centre, counted from 0; its own cells follow.</p>
 
 def _table(clusters: pa.Table) -> str:
     clusters = clusters.select(clusters.column_names[:_MOST_COLUMNS])
-    titles = (name.removeprefix("representative_") for name in clusters.column_names)
-    header = "".join(f"<th>{escape(title)}</th>" for title in titles)
+    header = "".join(map(_title, clusters.schema))
     rows = (_row(row["cluster"], row.values()) for row in clusters.to_pylist())
     return f"<tr><th></th>{header}</tr>\n" + "\n".join(rows)
+
+
+def _title(field: pa.Field) -> str:
+    kind = ' class="number"' if is_numeric(field.type) else ""
+    return f"<th{kind}>{escape(field.name.removeprefix('representative_'))}</th>"
 
 
 def _row(label: int, values: Iterable[object]) -> str:

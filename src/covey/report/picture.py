@@ -8,7 +8,6 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike, NDArray
 
@@ -154,22 +153,29 @@ def _image(canvas: Canvas) -> NDArray[Any]:
 
 def _number_largest(axes: Axes, places: Floats, labels: Labels) -> None:
     """Write the numbers of the largest clusters on them, where there is room."""
-    halo = [withStroke(linewidth=2.5, foreground="white")]
-    room, taken = 0.025 * np.ptp(places, axis=0) if len(places) else 0, np.empty((0, 2))
+    taken = np.empty((0, 2))
     for label in range(_NUMBERED):
         if len(own := places[labels == label]):
-            place = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-            if not (np.abs(taken - place) < room).all(axis=1).any():
+            place = _thickest(own)
+            if not (np.abs(taken - place) < 0.025 * np.ptp(places, axis=0)).all(axis=1).any():
                 taken = np.vstack([taken, place])
+                box = {
+                    "boxstyle": "round,pad=0.15",
+                    "facecolor": "white",
+                    "edgecolor": PALETTE[label],
+                    "alpha": 0.9,
+                }
                 axes.annotate(
-                    str(label),
-                    place,
-                    (3, 3),
-                    textcoords="offset points",
-                    size=9,
-                    weight="bold",
-                    path_effects=halo,
+                    str(label), tuple(place), (3, 3), textcoords="offset points", size=8, bbox=box
                 )
+
+
+def _thickest(places: Floats) -> Floats:
+    """Return a place inside a cluster, as the centre of a ring is not."""
+    counts, across, up = np.histogram2d(places[:, 0], places[:, 1], 7)
+    column, row = np.unravel_index(counts.argmax(), counts.shape)
+    middle = across[column : column + 2].mean(), up[row : row + 2].mean()
+    return np.asarray(places[np.abs(places - middle).sum(axis=1).argmin()])
 
 
 def _frame(axes: Axes, canvas: Canvas, title: str) -> None:

@@ -35,7 +35,7 @@ class Summary:
 
     def text(self) -> str:
         lines = [f"{self.input}: {self.headline()}"]
-        lines += [f"  {name + ':':<9}{value}" for name, value in self.facts().items()]
+        lines += [f"  {name + ':':<9}{value}" for name, value in self._facts().items()]
         lines += [f"  cluster {each['cluster']}: {self._describe(each)}" for each in self.largest]
         lines += [f"Note: {note}" for note in self.warnings()]
         lines.append(
@@ -54,7 +54,7 @@ class Summary:
             + (f", {self.skipped_rows:,} skipped" if self.skipped_rows else "")
         )
 
-    def facts(self) -> dict[str, str]:
+    def _facts(self) -> dict[str, str]:
         values = [
             f"{name} {self.distance(value) if name == 'threshold' else _short(value)}"
             for name, value in self.parameters.items()
