@@ -42,9 +42,10 @@ def large(scale, report):
     on_spark["size"] = on_spark["rows"].map("{:,} rows".format)
     report.say("Speed-up on Spark, by executors:")
     report.table(side_by_side(on_spark, ["size"], "executors", "speed-up"))
-    with report.figure(1, 2, panel=(4.2, 2.8)) as ((times, gains),):
-        draw_lines(times, results, "rows", "seconds", by="run")
-        draw_bars(gains, on_spark, "executors", "speed-up", by="size")
+    with report.figure(1, 1, panel=(5, 3)) as ((axes,),):
+        draw_lines(axes, results, "rows", "seconds", by="run")
+    with report.figure(1, 1, "_speed_up", panel=(5, 3)) as ((axes,),):
+        draw_lines(axes, on_spark, "executors", "speed-up", by="size")
 
 
 def samples(scale, report):
@@ -117,7 +118,7 @@ def _fit_everywhere(scale, inputs):
         for place, (pattern, splits_on) in enumerate(inputs.items()):
             if not place:
                 totals_of(splits_on(engine), params)  # loads the kernels, and warms the JVM
-            totals, seconds = best_of(2, totals_of, splits_on(engine), params)
+            totals, seconds = best_of(2, totals_of, splits_on(engine), params, within=3)
             exact = np.array_equal(totals.sizes, pattern.clusters().sizes)
             row = {"run": run, "executors": executors, "rows": pattern.n_rows}
             yield row | {"seconds": seconds, "exact": exact}

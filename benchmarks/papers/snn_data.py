@@ -22,7 +22,15 @@ class Scale:
 
 
 FULL = Scale()
-QUICK = Scale(3_100, 2_000, (1_000, 2_000), (2,), (0.5, 1.0), ("crime",), ("complex9",))
+QUICK = Scale(
+    most_rows=3_100,
+    taxi_rows=2_000,
+    growth=(1_000, 2_000),
+    cores=(2,),
+    shares=(1.0,),
+    spark_files=("crime",),
+    shapes=("complex9",),
+)
 
 
 class Source(NamedTuple):

@@ -1,6 +1,7 @@
 """The SNN paper's future work: a comparison with other density methods."""
 
 from functools import partial
+from itertools import product
 
 import numpy as np
 from sklearn.cluster import DBSCAN, HDBSCAN
@@ -23,7 +24,7 @@ def density(scale, report):
     )
     report.say(
         "DBSCAN and HDBSCAN are scikit-learn's. Each is the best of a ladder of settings where "
-        "there are true labels, and its middle rung elsewhere. Maps keep only distinct points."
+        "there are true labels, and a middling one elsewhere. Maps keep only distinct points."
     )
     for metric in ("ARI", "seconds", "clusters", "noise"):
         report.say(f"{metric[0].upper()}{metric[1:]}:")
@@ -54,18 +55,23 @@ def _compare(case):
 def _dbscans(points):
     """The ladder spans the distances within which half to all of the points are core."""
     reach = NearestNeighbors(n_neighbors=_MIN_SAMPLES - 1).fit(points).kneighbors()[0][:, -1]
-    ladder = np.quantile(reach, np.linspace(0.5, 1, 21))
+    ladder = np.quantile(reach, [0.8, *np.linspace(0.5, 1, 21)])
     return [DBSCAN(eps, min_samples=_MIN_SAMPLES) for eps in ladder]
 
 
 def _hdbscans():
-    return [HDBSCAN(size, _MIN_SAMPLES, copy=True) for size in (10, 20, 40, 80, 160)]
+    ladder = product((40, 10, 160), (_MIN_SAMPLES, 3), ("eom", "leaf"))
+    return [
+        HDBSCAN(size, samples, cluster_selection_method=selection, copy=True)
+        for size, samples, selection in ladder
+    ]
 
 
 def _tuned(ladder, case):
+    """Return the fit of the estimator that scores best, or with no true labels of the first."""
     runs = [partial(estimator.fit_predict, case.points) for estimator in ladder]
     if case.truth is None:
-        return runs[len(runs) // 2]
+        return runs[0]
     return max(runs, key=lambda run: _score(case, run()))
 
 
