@@ -44,6 +44,12 @@ def test_a_shift_cancels_nothing(shift, dtype, n_columns, threshold):
     assert same_partition(CFPlus(threshold).fit_predict((rows + shift).astype(dtype)), truth)
 
 
+def test_a_dense_road_is_linked_from_end_to_end():
+    turns = np.random.default_rng(0).random(200_000) * 300
+    rows = 3 * turns[:, None] * np.c_[np.cos(turns / 8), np.sin(turns / 8)]
+    assert CFPlus(5.0, valley=0).fit(rows).n_clusters_ == 1
+
+
 def test_piles_in_tiny_nodes():
     rows = np.repeat(np.random.default_rng(0).random((3, 50)), 200, axis=0)
     model = exact(1e-5, branching_factor=5, leaf_size=5).fit(rows)

@@ -42,11 +42,14 @@ class Condenser:
 
     def tree(self, gathered: Entries) -> Tree:
         """Return the CF+ tree of gathered entries, inserted in an order of their own."""
-        if self.has_grid:
-            order = insertion_order(gathered, make_grid(self.threshold, self.anchor), self.anchor)
-        else:
-            order = np.argsort(places_on_a_line(gathered.means))
-        return build_tree(gathered.take(order), self.threshold, self.params)
+        if not self.has_grid:
+            ordered = gathered.take(np.argsort(places_on_a_line(gathered.means)))
+            return build_tree(ordered, self.threshold, self.params)
+        grid = make_grid(self.threshold, self.anchor)
+        cells = gathered.take(insertion_order(gathered, grid, self.anchor))
+        # A cell joins only if its rows would. Else microclusters grow so long that a dense line of
+        # them is not linked.
+        return build_tree(cells, (self.threshold - cells.radii).clip(0), self.params)
 
 
 def chunk_rows(dimensions: int) -> int:

@@ -19,7 +19,7 @@ from covey.cfplus.summary import NO_ROWS
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 
-_EVEN_ODDS = 1.0  # significance times octaves of life, at which belief equals doubt
+_EVEN_ODDS = 1.15  # significance times octaves of life, at which belief equals doubt
 _NOISE_COST = 1.0  # for each share of the rows left as noise
 _SPLIT_COST = 0.1  # for having several clusters, so that chance does not chip pieces off one
 _MOST_NOISE = 0.3  # past this the data is falling apart, and finer scales are not tried
@@ -36,6 +36,8 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     )
     scales = _climb_down(ladder, per_octave, n_rows, params)
     lives = lifetimes(scales, ladder.probes.weights, per_octave)
+    if sample.means.shape[1] == 1:  # no path leads around a chance gap, so fragments last longer
+        lives = [life / 2.5 for life in lives]
     scores = [_score(scale, life) for scale, life in zip(scales, lives, strict=True)]
     shortfalls = [_shortfall(scale, params.n_clusters or 0) for scale in scales]
     best = int(np.lexsort(np.array([np.negative(scores), shortfalls]))[0])
@@ -45,14 +47,13 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
 
 def lifetimes(scales: Sequence[Scale], weights: Floats, per_octave: int) -> list[Floats]:
     """Return for how much of the next octave down each cluster keeps its probes."""
-    lives = []
+    lives, cut_short = [], scales[-1].noise < _MOST_NOISE
     for place, scale in enumerate(scales):
-        life, kept = np.ones(len(scale.counts)), np.zeros(len(scale.counts))
-        for finer in range(place + 1, place + 1 + per_octave):
-            if finer < len(scales):  # past the last scale, the last finding stands
-                kept = scale.recurrence(scales[finer], weights)
-            life += kept
-        lives.append(life / per_octave)
+        finer = scales[place + 1 : place + 1 + per_octave]
+        kept = [np.ones(len(scale.counts)), *(scale.recurrence(each, weights) for each in finer)]
+        if finer and cut_short:  # the scales that were not tried are taken to be like the last
+            kept += kept[-1:] * (per_octave - len(finer))
+        lives.append(np.sum(kept, axis=0) / per_octave)
     return lives
 
 
@@ -106,4 +107,6 @@ def _score(scale: Scale, life: Floats) -> float:
 def _shortfall(scale: Scale, wanted: int) -> int:
     """Rank a scale by whether it can give `wanted` clusters of some size: 0 is best."""
     sizeable = np.count_nonzero(scale.large & (scale.shares * wanted > 0.05))
-    return 0 if sizeable >= wanted else 1 + max(4 * wanted - scale.microclusters, 0)
+    if not wanted or (sizeable >= wanted and scale.noise < 0.05):
+        return 0
+    return 1 + max(4 * wanted - scale.microclusters, 0)

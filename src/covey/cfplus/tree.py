@@ -55,20 +55,20 @@ class Tree(NamedTuple):
     search: Index
 
 
-def build_tree(entries: Entries, threshold: float, params: CFPlusParams) -> Tree:
-    """Insert the entries in order. With a threshold of 0 nothing is absorbed."""
+def build_tree(entries: Entries, threshold: float | Floats, params: CFPlusParams) -> Tree:
+    """Insert the entries in order, under one threshold or one each. At 0 nothing is absorbed."""
     return seal(insert_all(entries, threshold, params))
 
 
-def insert_all(entries: Entries, threshold: float, params: CFPlusParams) -> Nodes:
+def insert_all(entries: Entries, threshold: float | Floats, params: CFPlusParams) -> Nodes:
     """Return the nodes that inserting the entries in order gives."""
     dimensions = entries.means.shape[1]
     nodes = _empty_tree(dimensions, min(entries.size, 1024), params)
     path = np.empty(MAX_HEIGHT, np.int64)
-    done = 0
+    bounds, done = np.full(entries.size, np.square(threshold), float), 0
     while done < entries.size:
         stop = min(done + (1 << 22) // (dimensions + 16) + 1, entries.size)  # so Ctrl-C gets in
-        done = _insert(nodes, *entries, done, stop, float(threshold) ** 2, path)
+        done = _insert(nodes, *entries, done, stop, bounds, path)
         if done < stop:
             expected = len(nodes.sizes) * entries.size // max(done, 1)
             nodes = _with_room(
@@ -123,7 +123,7 @@ def _insert(
     spreads: Floats,
     start: int,
     stop: int,
-    threshold_squared: float,
+    bounds: Floats,
     path: Indices,
 ) -> int:
     """Insert entries until `stop`, or until the nodes could run out. Return the next one."""
@@ -137,7 +137,7 @@ def _insert(
         point, spread = means[row], spreads[row] if len(spreads) else 0.0
         for level in range(nodes.levels[node], -1, -1):
             groups = groups_of(nodes.slots, node, nodes.sizes[node])
-            bound = np.inf if level else threshold_squared
+            bound = np.inf if level else bounds[row]
             entry, square = nearest_entry(nodes.means, groups, point, bound)
             if entry >= 0:
                 absorb(nodes, entry, point, weight, spread, square)
