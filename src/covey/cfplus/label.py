@@ -26,15 +26,17 @@ from covey.cfplus.grid import (
     make_table,
     triple,
 )
-from covey.cfplus.nodes import ZERO, square_between
+from covey.cfplus.nodes import ZERO, square_between, squares_to
 from covey.cfplus.search import NO_LABEL, Centers, Hits, beats, make_hits, nearest, within
 from covey.cfplus.tree import Index, Tree
-from covey.core.arrays import Floats, Indices, Labels, Points
+from covey.core.arrays import Floats, Indices, Labels, Points, aligned_empty
 from covey.core.kernel import inline, kernel, step
 from covey.core.labels import NOISE
+from covey.core.lanes import WIDTH, below, load, lowest_bit
 from covey.core.threads import parallel_map, spans
 
 _VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
+_MOST_GUIDES = 256
 _MOST_CELLS = 1 << 19
 
 
@@ -49,15 +51,23 @@ class _Memo(NamedTuple):
 
 def make_centers(tree: Tree, labels: Labels, ranks: Indices, reach: float) -> Centers:
     means, weights, _ = tree.microclusters
-    centers = Centers(means, labels, ranks, reach, np.zeros(len(means)))
+    guides = np.zeros(0, np.int64)
     if means.shape[1] > MAX_DIMENSIONS:
-        # A query to clear a centre pays only if it spares several rows theirs.
-        busy = np.flatnonzero(weights > 2 * weights.min(initial=np.inf))
-        chosen = busy if len(means) > 2048 else np.arange(len(means))
+        heaviest = np.argsort(-weights, kind="stable")
+        guides = heaviest[np.sort(np.unique(labels[heaviest], return_index=True)[1])[:_MOST_GUIDES]]
+    padded = np.resize(guides, -(-len(guides) // WIDTH) * WIDTH)
+    grouped = aligned_empty((len(padded) // WIDTH, means.shape[1], WIDTH), np.float64)
+    grouped[:] = means[padded].reshape(len(grouped), WIDTH, means.shape[1]).transpose(0, 2, 1)
+    cleared = np.zeros(len(means))
+    centers = Centers(means, labels, ranks, reach, cleared, padded, grouped, np.zeros(len(padded)))
+    if len(guides):
+        # A query to clear a centre pays only if it spares many rows theirs.
+        busy = np.union1d(guides, np.flatnonzero(weights >= 16 * weights.min()))
         parallel_map(
-            lambda span: _clear(tree.search, centers, chosen[span], make_hits(tree.search)),
-            spans(len(chosen), 256),
+            lambda span: _clear(tree.search, centers, busy[span], make_hits(tree.search)),
+            spans(len(busy), 64),
         )
+        centers.guide_cleared[:] = cleared[padded]
     return centers
 
 
@@ -101,9 +111,24 @@ def _clear(index: Index, centers: Centers, positions: Indices, hits: Hits) -> No
 def _label_by_search(
     index: Index, centers: Centers, points: Points, labels: Labels, hits: Hits
 ) -> None:
+    credit = 64  # guides are dropped if they mostly fail, which changes no label
     for row in range(len(points)):
-        best, _ = nearest(index, centers, points[row], centers.reach**2, NO_LABEL, hits)
+        best = _guide(centers, points[row]) if credit > 0 else -1
+        credit += 2 if best >= 0 else -1
+        if best < 0:
+            best, _ = nearest(index, centers, points[row], centers.reach**2, NO_LABEL, hits)
         labels[row] = centers.labels[best] if best >= 0 else NOISE
+
+
+@inline
+def _guide(centers: Centers, point: Floats) -> int:
+    """Return the position of a guide that has cleared the point, or -1."""
+    for group in range(len(centers.guide_means)):
+        cleared = load(centers.guide_cleared, group * WIDTH)
+        hit = below(squares_to(centers.guide_means, group, point, cleared), cleared)
+        if hit:
+            return int(centers.guides[group * WIDTH + lowest_bit(hit)])
+    return -1
 
 
 @kernel

@@ -22,6 +22,9 @@ class Centers(NamedTuple):
     ranks: Indices  # of two centres equally near, the lower rank wins
     reach: float
     cleared: Floats  # squared distances within which a row surely has the centre's label
+    guides: Indices  # the heaviest centre of each large cluster, which are tried before the tree
+    guide_means: Floats  # in groups, as in the tree
+    guide_cleared: Floats
 
 
 class Hits(NamedTuple):
