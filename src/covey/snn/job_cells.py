@@ -10,7 +10,7 @@ from covey.core.metrics import BLOCK_VALUES, embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Outbox
 from covey.engines.rows import Count, usable_blocks
-from covey.neighbors.distinct import hashes_of
+from covey.neighbors.distinct import first_copies, hashes_of
 from covey.snn.auto import MOST_SEARCHED
 
 _HASHES = 1 << 32
@@ -99,11 +99,13 @@ def estimate_points(samples: Sequence[Sample]) -> int:
 
 
 def cut_cells(samples: Sequence[Sample], size: int) -> Cells:
-    """Return up to `size` cells, to each of which the splits send about as many points."""
+    """Return up to `size` cells that are about equal in work."""
     cut_short = [each for each in samples if len(each.points) == _most_points(each.points)]
     bound = min((each.hashes[len(each.points) - 1] for each in cut_short), default=_HASHES)
-    parts = [points[hashes[: len(points)] <= bound] for hashes, points in samples]
-    return _cut(np.concatenate(parts), 0, size)
+    points = np.concatenate([part[hashes[: len(part)] <= bound] for hashes, part in samples])
+    # A cell receives a point from every split that has it, but searches it once: weigh it between.
+    weights = np.sqrt(np.bincount(first_copies(points))).round().astype(np.int64)
+    return _cut(np.repeat(points[: len(weights)], weights, axis=0), 0, size)
 
 
 def _smallest(sample: Sample, points: Points) -> Sample:

@@ -1,0 +1,287 @@
+"""The distributed jobs: beside MLlib, at scale, on more executors, and what they exchange.
+
+python -m benchmarks.engines [--quick] [mllib] [engines] [costs] [balance] [large] [executors]
+"""
+
+import argparse
+import multiprocessing
+import os
+import tempfile
+import threading
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.families import SHARED
+from covey.cfplus import job as cfplus_job
+from covey.cfplus.params import CFPlusParams
+from covey.datasets import Pattern, blobs
+from covey.engines.local import LocalEngine
+from covey.engines.plan import Plan
+from covey.snn import job as snn_job
+from covey.snn.params import SNNParams
+
+XY = ["x", "y"]
+CLUSTER_ROWS = 40_000  # as in the CF+ paper
+SNN_VALUES = {"n_neighbors": 30, "min_shared": 13, "min_density": 18}
+SNN_COSTS = [  # rows, columns, cells, and whether the guard is on
+    (1_000_000, 2, 4, False),
+    (4_000_000, 2, 16, False),
+    (4_000_000, 2, 16, True),
+    (20_000, 64, 4, False),
+]
+
+
+def grid_file(folder, n_rows):
+    """Write the paper's grid of discs, with as many clusters as the rows fill."""
+    path = Path(folder, f"grid_{n_rows}.parquet")
+    if not path.exists():
+        pattern = Pattern("grid", n_clusters=max(n_rows // CLUSTER_ROWS, 1), n_rows=n_rows)
+        schema = pa.schema([(name, pa.float64()) for name in XY])
+        with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+            for rows, _ in pattern.batches():
+                writer.write_table(pa.table(list(rows.T), schema=schema), 500_000)
+    return str(path)
+
+
+@contextmanager
+def spark_session(master):
+    """Start Spark with heaps of 2 GB. Workers write their logs in its home, so that is a copy."""
+    import pyspark
+
+    from covey.engines.spark_session import start_session
+
+    warnings.filterwarnings("ignore", "PySpark does not yet fully support")
+    with tempfile.TemporaryDirectory() as home:
+        for name in ("bin", "jars", "python"):
+            Path(home, name).symlink_to(Path(pyspark.__file__).parent / name)
+        os.environ["SPARK_HOME"] = home
+        session = start_session(
+            master, {"spark.driver.memory": "2g", "spark.executor.memory": "2g"}
+        )
+        try:
+            yield session
+        finally:
+            session.stop()
+
+
+def estimator(name):
+    from pyspark.ml import Pipeline
+    from pyspark.ml.clustering import KMeans
+    from pyspark.ml.feature import VectorAssembler
+
+    from covey.spark import SNN, CFPlus
+
+    if name == "KMeans":
+        assembler = VectorAssembler(inputCols=XY, outputCol="features")
+        return Pipeline(stages=[assembler, KMeans(k=100, maxIter=10, seed=0)])
+    return {
+        "CFPlus": CFPlus(threshold=1.0, featuresCols=XY),
+        "CFPlus, automatic": CFPlus(featuresCols=XY),
+        "SNN": SNN(nNeighbors=30, minShared=13, minDensity=18, featuresCols=XY),
+        "SNN, automatic": SNN(featuresCols=XY),
+    }[name]
+
+
+def fit_and_transform(spark, name, path):
+    """Return the seconds from the Parquet file to every labelled row, and the model."""
+    start = time.perf_counter()
+    frame = spark.read.parquet(path)
+    model = estimator(name).fit(frame)
+    model.transform(frame).select(*XY, "prediction").write.format("noop").mode("append").save()
+    seconds = time.perf_counter() - start
+    spark.catalog.clearCache()
+    return seconds, model
+
+
+def apart(function, *arguments):
+    """Call a function in a new process, which gets a JVM of its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+@contextmanager
+def memory_peaks():
+    """Watch the resident bytes of the driver's Python, and of each executor with its workers."""
+    peaks, done = {"driver": 0, "executor": 0}, threading.Event()
+
+    def watch():
+        while not done.wait(0.5):
+            with suppress(psutil.Error):
+                peaks["driver"] = max(peaks["driver"], psutil.Process().memory_info().rss)
+                for process in psutil.Process().children(recursive=True):
+                    if "CoarseGrainedExecutorBackend" in " ".join(process.cmdline()):
+                        family = [process, *process.children(recursive=True)]
+                        total = sum(each.memory_info().rss for each in family)
+                        peaks["executor"] = max(peaks["executor"], total)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peaks
+    finally:
+        done.set()
+
+
+def beside_mllib(folder, scale):
+    path, baseline = grid_file(folder, 4_000_000 // scale), None
+    with spark_session("local[2]") as spark:
+        for name in ("KMeans", "CFPlus", "CFPlus, automatic", "SNN", "SNN, automatic"):
+            runs = 1 if scale > 1 else 4 if name.startswith("CFPlus") else 2
+            seconds = min(fit_and_transform(spark, name, path)[0] for _ in range(runs))
+            baseline = baseline or seconds
+            print(f"{name:18} {seconds:6.1f} s {baseline / seconds:5.1f}x", flush=True)
+
+
+def on_executors(count, runs, warm_up):
+    """Return the seconds, clusters and memory of each run on `count` executors of one core."""
+    results = []
+    with spark_session(f"local-cluster[{count},1,4096]") as spark:
+        for name, path in runs:
+            fit_and_transform(spark, name, warm_up)
+            with memory_peaks() as peaks:
+                seconds, model = fit_and_transform(spark, name, path)
+            results.append(seconds)
+            print(
+                f"{name:6} {model.clusterSizes.sum():>11,} rows in {model.numClusters:>5} clusters, "
+                f"{count} executors: {seconds:6.1f} s, executor {peaks['executor'] / 1e9:.2f} GB, "
+                f"driver {peaks['driver'] / 1e9:.2f} GB, {traffic(model.costs)}",
+                flush=True,
+            )
+    return results
+
+
+def large(folder, scale, counts=(2,)):
+    sizes = {"CFPlus": 128_000_000 // scale, "SNN": 20_000_000 // scale}
+    runs = [(name, grid_file(folder, n_rows)) for name, n_rows in sizes.items()]
+    warm_up = grid_file(folder, 2_000_000 // scale)
+    seconds = [apart(on_executors, count, runs, warm_up) for count in counts]
+    for name, *both in zip(sizes, *seconds, strict=True) if len(counts) > 1 else ():
+        print(f"{name:6} two executors are {both[1] / both[0]:.2f}x as fast as one")
+
+
+def splits_of(rows, engine, count=8):
+    return engine.read([partial(list, [part]) for part in np.array_split(rows, count)])
+
+
+def traffic(costs):
+    return megabytes(sum(cost.exchanged for cost in costs), sum(cost.collected for cost in costs))
+
+
+def megabytes(exchanged, collected):
+    return f"exchanged {exchanged / 1e6:,.1f} MB, collected {collected / 1e6:,.1f} MB"
+
+
+def other_engines(folder, scale):
+    """Time the same fits, from Parquet, on the local engine and on two Dask processes."""
+    from covey.engines import dask
+
+    path = grid_file(folder, 4_000_000 // scale)
+    groups = np.array_split(np.arange(pq.ParquetFile(path).num_row_groups), 2)
+    readers = [partial(read_groups, path, part.tolist()) for part in groups]
+    jobs = [
+        ("CFPlus", cfplus_job, CFPlusParams(threshold=1.0)),
+        ("SNN", snn_job, SNNParams(**SNN_VALUES)),
+    ]
+    for title, context in [("local", nullcontext(LocalEngine())), ("Dask", dask.connect(None, 2))]:
+        with context as engine:
+            for name, job, params in jobs:
+                fits = (job.cluster(engine.read(readers), params, Plan()) for _ in range(3))
+                seconds = min(sum(cost.seconds for cost in fit.costs) for fit in fits)
+                print(f"{name:6} on {title:5} {seconds:6.2f} s", flush=True)
+
+
+def read_groups(path, groups):
+    for group in groups:
+        yield np.column_stack(pq.ParquetFile(path).read_row_group(group).columns)
+
+
+def cfplus_model(dimensions, entries, microclusters):
+    """Return the bytes exchanged and collected, given the entries of all the splits' summaries."""
+    trees = 2 * microclusters * (22 * dimensions + 80)
+    return entries * (8 * dimensions + 16) + trees, microclusters * (8 * dimensions + 56)
+
+
+def snn_model(n_points, dimensions, cells, splits, guard, k=30):
+    """Return the bytes exchanged and collected, for evenly spread points in 2 or many dimensions."""
+    samples = splits * min(8 * dimensions * 12_000, 1 << 20) + splits * 96_000
+    if dimensions == 2:
+        rim = 4 * (cells**0.5 - 1) * (n_points * k / np.pi) ** 0.5
+        return n_points * (32 * dimensions + 16) + 46 * k * rim, samples + guard * 6 * n_points
+    return n_points * (cells * (32 * dimensions + 16 * k) + 16 * dimensions), samples
+
+
+def costs(_, scale):
+    """Print the measured bytes beside the cost model's, and carry that on to a billion rows."""
+    for n_rows, columns in [(1_000_000, 2), (4_000_000, 2), (200_000, 10)]:
+        rows = blobs(n_rows // scale, columns, 100)[0]
+        params = CFPlusParams(threshold=0.1 if columns == 2 else 3.0)
+        fit = cfplus_job.cluster(splits_of(rows, LocalEngine()), params, Plan(4))
+        entries, size = fit.costs[1].exchanged // (8 * columns + 16), fit.model.entries.size
+        print(f"CFPlus {rows.shape}, {entries:,} entries, {size:,} microclusters")
+        print(f"  measured: {traffic(fit.costs)}")
+        print(f"  model:    {megabytes(*cfplus_model(columns, entries, size))}")
+    for n_rows, columns, cells, guard in SNN_COSTS:
+        rows = np.random.default_rng(0).random((n_rows // scale, columns))
+        params = SNNParams(**SNN_VALUES, valley=0.6 * guard)
+        fit = snn_job.cluster(splits_of(rows, LocalEngine()), params, Plan(cells))
+        print(f"SNN {rows.shape}, {cells} cells, guard {guard}")
+        print(f"  measured: {traffic(fit.costs)}")
+        print(f"  model:    {megabytes(*snn_model(*rows.shape, cells, 8, guard))}")
+    print("A billion rows of 2 columns in 128 splits, by the model")
+    print(f"  CFPlus, 500,000 microclusters: {megabytes(*cfplus_model(2, 128 * 800_000, 500_000))}")
+    for guard in (False, True):
+        print(f"  SNN, guard {guard}: {megabytes(*snn_model(1e9, 2, 1000, 128, guard))}")
+
+
+def balance(*_):
+    """Print the largest task over the mean, in bytes received, on the Uber file."""
+    path = SHARED / "geo" / "uber_nyc_2014_04_to_06.parquet"
+    if not path.exists():
+        print(f"{path} is missing")
+        return
+    splits = splits_of(pd.read_parquet(path)[["lat", "lon"]].to_numpy(), LocalEngine())
+    for tasks in (4, 16, 64):
+        fits = {
+            "CFPlus": cfplus_job.cluster(splits, CFPlusParams(50, metric="geo"), Plan(tasks)),
+            "SNN": snn_job.cluster(splits, SNNParams(**SNN_VALUES, metric="geo"), Plan(tasks)),
+        }
+        for name, fit in fits.items():
+            rounds = (f"{cost.name} {cost.imbalance:.2f}" for cost in fit.costs if cost.exchanged)
+            print(f"{name:6} {tasks:2} tasks: {', '.join(rounds)}", flush=True)
+
+
+PARTS = {
+    "mllib": partial(apart, beside_mllib),
+    "engines": other_engines,
+    "costs": costs,
+    "balance": balance,
+    "large": large,
+    "executors": partial(large, counts=(2, 1)),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+    parser.add_argument("--quick", action="store_true", help="a hundredth of the rows")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"no part is called {unknown.pop()}")
+    usual = ["engines", "costs"] if options.quick else [name for name in PARTS if name != "large"]
+    with tempfile.TemporaryDirectory() as folder:
+        for name in options.parts or usual:
+            print(f"\n{name}", flush=True)
+            PARTS[name](folder, 100 if options.quick else 1)
+
+
+if __name__ == "__main__":
+    main()
