@@ -151,7 +151,7 @@ def on_executors(count, runs, warm_up):
                 seconds, model = fit_and_transform(spark, name, path)
             results.append(seconds)
             print(
-                f"{name:6} {model.clusterSizes.sum():>11,} rows in {model.numClusters:>5} clusters, "
+                f"{name:6} {model.clusterSizes.sum():>11,} rows, {model.numClusters:>5} clusters, "
                 f"{count} executors: {seconds:6.1f} s, executor {peaks['executor'] / 1e9:.2f} GB, "
                 f"driver {peaks['driver'] / 1e9:.2f} GB, {traffic(model.costs)}",
                 flush=True,
@@ -206,12 +206,11 @@ def read_groups(path, groups):
 
 def cfplus_model(dimensions, entries, microclusters):
     """Return the bytes exchanged and collected, given the entries of all the splits' summaries."""
-    trees = 2 * microclusters * (22 * dimensions + 80)
-    return entries * (8 * dimensions + 16) + trees, microclusters * (8 * dimensions + 56)
+    return entries * (8 * dimensions + 16), microclusters * (8 * dimensions + 56)
 
 
 def snn_model(n_points, dimensions, cells, splits, guard, k=30):
-    """Return the bytes exchanged and collected, for evenly spread points in 2 or many dimensions."""
+    """Return the bytes exchanged and collected, for even points in 2 or many dimensions."""
     samples = splits * min(8 * dimensions * 12_000, 1 << 20) + splits * 96_000
     if dimensions == 2:
         rim = 4 * (cells**0.5 - 1) * (n_points * k / np.pi) ** 0.5

@@ -6,7 +6,9 @@ import pytest
 
 from covey import CoveyError
 from covey.datasets import blobs
+from covey.engines.job import Inbox, pack
 from covey.snn.fit import cluster
+from covey.snn.job_search import Piles, gather
 from covey.snn.params import SNNParams
 from tests.awkward import KINDS, awkward
 from tests.engines.support import fit_snn, predict_snn
@@ -78,6 +80,16 @@ def test_ties_in_prediction_go_to_the_smaller_coordinates():
     rows = np.random.default_rng(0).permutation(np.vstack([square, np.add(square, (7, 0))]))
     between = np.indices((28, 12)).reshape(2, -1).T / 2
     check(rows, 9, between, n_neighbors=3, min_shared=0, min_density=2)
+
+
+def test_ids_do_not_depend_on_how_points_arrive():
+    points = awkward("uniform", 200_000, 2)  # enough for some hashes to collide
+    shuffled = np.random.default_rng(0).permutation(np.vstack([points, points[:50]]))
+    first, second = (
+        gather(Inbox([pack(0, Piles(each, np.ones(len(each))))])).tree.points
+        for each in (points, shuffled)
+    )
+    np.testing.assert_array_equal(first, second)
 
 
 def test_a_pile_travels_as_one_point():

@@ -23,7 +23,7 @@ from pyspark.ml import Pipeline, PipelineModel  # noqa: E402
 from pyspark.ml.feature import VectorAssembler  # noqa: E402
 from pyspark.ml.linalg import Vectors  # noqa: E402
 
-from covey.engines.spark import SparkEngine  # noqa: E402
+from covey.engines.spark import SparkEngine, task_errors  # noqa: E402
 from covey.engines.spark_session import check_java, start_session  # noqa: E402
 from covey.spark import SNN, CFPlus, CFPlusModel, SNNModel  # noqa: E402
 
@@ -192,6 +192,15 @@ def test_a_saved_snn_model_is_kept_whole(classic, tmp_path):
     max(Path(path, "data").glob("*.parquet")).unlink()
     with pytest.raises(covey.CoveyError, match="files are missing"):
         SNNModel.load(path)
+
+
+def test_an_snn_model_whose_input_changed_gives_no_wrong_labels(classic, tmp_path):
+    path = str(tmp_path / "rows")
+    frame_of(classic, ROWS[:100]).write.parquet(path)
+    model = SNN(nNeighbors=5, featuresCols=XY).fit(classic.read.parquet(path))
+    frame_of(classic, NEW_ROWS).write.mode("append").parquet(path)  # Spark drops what it cached
+    with pytest.raises(covey.CoveyError, match="input has changed"), task_errors():
+        model.transform(frame_of(classic, ROWS[:100])).collect()
 
 
 def test_ragged_arrays(spark):

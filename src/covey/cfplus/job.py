@@ -14,7 +14,7 @@ import numpy as np
 from covey.cfplus.condense import Condenser, chunk_rows
 from covey.cfplus.entries import Entries
 from covey.cfplus.group import group_microclusters
-from covey.cfplus.job_links import RegionTree, Territory, describe
+from covey.cfplus.job_links import Report, describe, group_regions
 from covey.cfplus.job_regions import Regions, choose_regions
 from covey.cfplus.job_start import begin
 from covey.cfplus.model import CFPlusModel
@@ -95,8 +95,8 @@ def _draft(job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary)
         _check_size(job, entries.size, condenser)
         groups = group_microclusters(tree, condenser.threshold, tally.unit, stream.params)
     else:
-        territory = _reduce_by_region(job, mapped, regions, condenser)
-        entries, groups = territory.entries, territory.group()
+        reduced = _reduce_by_region(job, mapped, regions, condenser)
+        entries, groups = group_regions(job, reduced, condenser)
         summary = Summary(condenser, (entries,), tally)
     stream = replace(stream, summary=summary)
     return CFPlusModel.of_groups(stream, condenser.distance, entries, groups)
@@ -118,14 +118,16 @@ def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None
     return choose_regions(sample[order[:size]], n_regions, n_tasks, plan.seed)
 
 
-def _reduce_by_region(job: Job, mapped: Mail, regions: Regions, condenser: Condenser) -> Territory:
+def _reduce_by_region(
+    job: Job, mapped: Mail, regions: Regions, condenser: Condenser
+) -> list[Report]:
     n_splits = max(task.part for task in job.costs[-1].tasks) + 1
     routed = job.exchange(partial(_route, regions), n_splits, of(mapped, Entries))
     n_tasks = int(regions.tasks.max()) + 1
     reduced = job.exchange(partial(_reduce, regions, condenser), n_tasks, of(routed, Shipment))
     sizes = job.collect("reduce", reduced, int).all(int)
     _check_size(job, sum(sizes), condenser)
-    return Territory(job, reduced, n_tasks, condenser)
+    return job.fetch(reduced, Report)
 
 
 def _total(job: Job, splits: Splits, model: CFPlusModel) -> Totals:
@@ -141,7 +143,7 @@ def _check_size(job: Job, microclusters: int, condenser: Condenser) -> None:
     """Refuse a model that is too large, before it comes to the driver."""
     dimensions = len(condenser.anchor)
     allowed = condenser.params.microcluster_limit(dimensions)
-    shareable = job.engine.largest_shared / (8 * dimensions + 20)
+    shareable = job.engine.largest_shared / (8 * dimensions + 36)
     if microclusters > min(allowed, shareable):
         limit = (
             f"max_microclusters={allowed:,}. Raise either one"
@@ -187,8 +189,7 @@ def _reduce(regions: Regions, condenser: Condenser, task: int, inbox: Inbox) -> 
         tree = condenser.tree(condenser.gather(Entries.join(parts)))
         margins = regions.margins(tree.microclusters.means, region)
         yield DRIVER, tree.microclusters.size
-        yield DRIVER, describe(region, tree, margins, condenser)
-        yield task, RegionTree(region, tree)
+        yield DRIVER, describe(task, tree, margins, condenser)
 
 
 def _add_up(model: CFPlusModel, _: int, batches: Iterable[Rows]) -> Outbox:

@@ -30,125 +30,119 @@ from covey.cfplus.tree import Tree, build_tree
 from covey.core.arrays import Floats, Indices
 from covey.core.peaks import Saddles, highest_saddles
 from covey.core.unionfind import components_of
-from covey.engines.base import Mail
-from covey.engines.job import DRIVER, Inbox, Job, Outbox, PartTask, of
+from covey.engines.job import DRIVER, Block, Job, Outbox, ScanTask
 
 _SLACK = 1 + 1e-9
-
-
-class RegionTree(NamedTuple):
-    region: int
-    tree: Tree
 
 
 class Report(NamedTuple):
     """A region's microclusters, and what the links within it say about them."""
 
-    region: int
+    task: int
     entries: Entries
     margins: Floats  # distances to the nearest border
     local: NDArray[Any]  # densities for the guard, or without it connected components
 
 
-def describe(region: int, tree: Tree, margins: Floats, condenser: Condenser) -> Report:
+def describe(task: int, tree: Tree, margins: Floats, condenser: Condenser) -> Report:
     entries, threshold = tree.microclusters, condenser.threshold
     if needs_terrain(condenser.params):
         density = densities(entries.weights, AllLinks(tree, threshold), threshold)
-        return Report(region, entries, margins, density)
-    return Report(region, entries, margins, link_components(tree, threshold))
+        return Report(task, entries, margins, density)
+    return Report(task, entries, margins, link_components(tree, threshold))
 
 
 class Territory:
-    """The microclusters of all regions end to end, while their trees stay with the tasks."""
+    """The microclusters of all regions, end to end."""
 
-    def __init__(self, job: Job, reduced: Mail, n_tasks: int, condenser: Condenser) -> None:
-        self._job, self._n_tasks, self._condenser = job, n_tasks, condenser
-        self._trees = of(reduced, RegionTree)
-        self._reports = job.fetch(reduced, Report)
-        self.entries = Entries.join([report.entries for report in self._reports])
-        self._spans, start = {}, 0
-        for report in self._reports:
-            self._spans[report.region] = slice(start, start + report.entries.size)
-            start += report.entries.size
+    def __init__(self, reports: list[Report], condenser: Condenser) -> None:
+        sizes = [report.entries.size for report in reports]
+        self.condenser = condenser
+        self.entries = Entries.join([report.entries for report in reports])
+        self.regions = np.repeat(np.arange(len(reports), dtype=np.int32), sizes)
+        self.tasks = np.array([report.task for report in reports])
 
-    def group(self) -> Indices:
-        """Return what `group_microclusters` would for one tree of all the microclusters."""
-        params, threshold = self._condenser.params, self._condenser.threshold
-        border = self._border()
-        refining = build_tree(self.entries.take(border), 0.0, params) if len(border) else None
-        places = border[refining.sources] if refining else border
-        if needs_terrain(params):
-            sizes = [report.entries.size for report in self._reports]
-            regions = np.repeat(np.arange(len(sizes)), sizes)
-            found = AllLinks(refining, threshold) if refining else ()
-            terrain = self._survey(_Crossings(found, places, regions))
-            return group_terrain(terrain, self.entries, threshold, 1.0, params)
-        local = [each.local + self._spans[each.region].start for each in self._reports]
-        pairs = [(np.arange(self.entries.size), np.concatenate(local))]
-        if refining:
-            pairs.append((places, places[link_components(refining, threshold)]))
-        return components_of(self.entries.size, pairs)
-
-    def _border(self) -> Indices:
+    def border(self, reports: list[Report]) -> Indices:
+        """Return the microclusters that may be linked to one in another region."""
         radii = self.entries.radii
-        margins = np.concatenate([report.margins for report in self._reports])
-        return np.flatnonzero(margins < (self._condenser.threshold + radii + radii.max()) * _SLACK)
+        margins = np.concatenate([report.margins for report in reports])
+        return np.flatnonzero(margins < (self.condenser.threshold + radii + radii.max()) * _SLACK)
 
-    def _survey(self, crossings: Iterable[Links]) -> Terrain:
-        """Follow `guard.survey`. Each reading of the links is a round, and then the crossings."""
-        counts, threshold = self.entries.weights, self._condenser.threshold
-        density = np.concatenate([report.local for report in self._reports])
-        density += neighbor_counts(counts, crossings, threshold)
-        climb = partial(_climb, self._spans, density, threshold)
-        steps = self._ask("climb", climb, Links).all(Links)
-        basins, is_peak = basins_of(steepest_neighbors(density, chain(steps, crossings)))
-        find = partial(_find_saddles, self._spans, density, basins, threshold)
-        saddles = self._ask("saddles", find, Saddles).all(Saddles)
-        saddles.append(saddles_between(basins, density, crossings))
-        return Terrain(basins, density[is_peak], highest_saddles(saddles))
-
-    def _ask(self, name: str, task: PartTask, kind: type) -> Inbox:
-        answers = self._job.exchange(task, self._n_tasks, self._trees)
-        return self._job.collect(name, answers, kind, hold=False)
+    def tree(self, places: Indices) -> tuple[Tree, Indices]:
+        """Return a tree of some microclusters, absorbing none, and their places in its order."""
+        tree = build_tree(self.entries.take(places), 0.0, self.condenser.params)
+        return tree, places[tree.sources]
 
 
-_NO_LINKS = Links(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+class _LinksAmong(Iterable[Links]):
+    """The links among some microclusters that cross between regions, or those that do not."""
 
-
-class _Crossings(Iterable[Links]):
-    """The links of the refining tree that join two regions, between places in the territory."""
-
-    def __init__(self, links: Iterable[Links], places: Indices, regions: Indices) -> None:
-        self._links, self._places, self._regions = links, places, regions
+    def __init__(self, territory: Territory, places: Indices, crossing: bool) -> None:
+        self._regions, self._crossing = territory.regions, crossing
+        self._links: Iterable[Links] = [Links(places, places, np.empty(0))]
+        self._places = places
+        if len(places):
+            tree, self._places = territory.tree(places)
+            self._links = AllLinks(tree, territory.condenser.threshold)
 
     def __iter__(self) -> Iterator[Links]:
-        yield _NO_LINKS  # there is always a block
         for first, second, squares in self._links:
             first, second = self._places[first], self._places[second]
-            crossing = self._regions[first] != self._regions[second]
-            yield Links(first[crossing], second[crossing], squares[crossing])
+            wanted = (self._regions[first] != self._regions[second]) == self._crossing
+            yield Links(first[wanted], second[wanted], squares[wanted])
 
 
-def _climb(
-    spans: dict[int, slice], density: Floats, threshold: float, _: int, inbox: Inbox
-) -> Outbox:
+def group_regions(job: Job, reports: list[Report], condenser: Condenser) -> tuple[Entries, Indices]:
+    """Return all the microclusters, and what `group_microclusters` would for one tree of them."""
+    territory, local = Territory(reports, condenser), np.concatenate([r.local for r in reports])
+    entries, border = territory.entries, territory.border(reports)
+    if needs_terrain(condenser.params):
+        terrain = _survey(job, territory, local, _LinksAmong(territory, border, crossing=True))
+        return entries, group_terrain(terrain, entries, condenser.threshold, 1.0, condenser.params)
+    starts = np.searchsorted(territory.regions, territory.regions)
+    pairs = [(np.arange(entries.size), starts + local)]
+    if len(border):
+        refining, places = territory.tree(border)
+        pairs.append((places, places[link_components(refining, condenser.threshold)]))
+    return entries, components_of(entries.size, pairs)
+
+
+def _survey(job: Job, territory: Territory, local: Floats, crossings: Iterable[Links]) -> Terrain:
+    """Follow `guard.survey`. Each reading of the links is a round, and then the crossings.
+
+    Tasks take their microclusters from the driver: a reduce task that ran again, on rows in
+    another order, might not find the same ones.
+    """
+    tasks = job.engine.read([tuple] * (territory.tasks.max() + 1))
+
+    def ask(name: str, task: ScanTask, kind: type[Block]) -> list[Block]:
+        return job.collect(name, job.scan(tasks, task), kind, hold=False).all(kind)
+
+    threshold = territory.condenser.threshold
+    density = local + neighbor_counts(territory.entries.weights, crossings, threshold)
+    steps = ask("climb", partial(_climb, territory, density), Links)
+    basins, is_peak = basins_of(steepest_neighbors(density, chain(steps, crossings)))
+    saddles = ask("saddles", partial(_find_saddles, territory, density, basins), Saddles)
+    saddles.append(saddles_between(basins, density, crossings))
+    return Terrain(basins, density[is_peak], highest_saddles(saddles))
+
+
+def _inner_links(territory: Territory, task: int) -> _LinksAmong:
+    places = np.flatnonzero(territory.tasks[territory.regions] == task)
+    return _LinksAmong(territory, places, crossing=False)
+
+
+def _climb(territory: Territory, density: Floats, task: int, _: object) -> Outbox:
     """Report each microcluster's steepest link within its region."""
-    for region, tree in inbox.all(RegionTree):
-        span, means = spans[region], tree.microclusters.means
-        uphill = steepest_neighbors(density[span], AllLinks(tree, threshold))
-        low = np.flatnonzero(uphill != np.arange(len(uphill)))
-        squares = np.square(means[low] - means[uphill[low]]).sum(axis=1)
-        yield DRIVER, Links(low + span.start, uphill[low] + span.start, squares)
+    uphill, means = (
+        steepest_neighbors(density, _inner_links(territory, task)),
+        territory.entries.means,
+    )
+    low = np.flatnonzero(uphill != np.arange(len(uphill)))
+    yield DRIVER, Links(low, uphill[low], np.square(means[low] - means[uphill[low]]).sum(axis=1))
 
 
 def _find_saddles(
-    spans: dict[int, slice],
-    density: Floats,
-    basins: Indices,
-    threshold: float,
-    _: int,
-    inbox: Inbox,
+    territory: Territory, density: Floats, basins: Indices, task: int, _: object
 ) -> Outbox:
-    for region, tree in inbox.all(RegionTree):
-        span = spans[region]
-        yield DRIVER, saddles_between(basins[span], density[span], AllLinks(tree, threshold))
+    yield DRIVER, saddles_between(basins, density, _inner_links(territory, task))

@@ -11,7 +11,6 @@ from typing import Any, cast
 import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, TaskContext
-from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
@@ -139,7 +138,7 @@ def task_errors() -> Iterator[None]:
     """Raise a CoveyError from a task as itself, without Spark's stack traces around it."""
     try:
         yield
-    except PythonException as error:
+    except Exception as error:  # Spark wraps a task's failure in one of several classes
         found = re.search(rf"^\S*{CoveyError.__name__}: (.+)$", str(error), re.MULTILINE)
         if found is None:
             raise

@@ -9,8 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Labels
-from covey.core.labels import relabel
 from covey.core.metrics import dimensions
 from covey.engines.base import Mail, Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, of
@@ -21,7 +19,7 @@ from covey.snn.guard_strays import adopts_strays, is_settled
 from covey.snn.job_adopt import adopt
 from covey.snn.job_cells import Cells, Sample, cut_cells, estimate_points, take_sample
 from covey.snn.job_link import GhostGroups, Grouped, Groups, Relief, RimGroups, Synonyms
-from covey.snn.job_merge import Clusters, Names, number_groups
+from covey.snn.job_merge import Clusters, Names, Numbering, number_groups
 from covey.snn.job_model import CellModel
 from covey.snn.job_nearest import Fitted
 from covey.snn.job_search import (
@@ -57,7 +55,7 @@ def cluster(splits: Splits, params: SNNParams, plan: Plan) -> Fit:
             clusters = adopt(job, cells, clusters, is_settled(clusters.sizes, k), only_near=True)
         if params.assign_all:
             clusters = adopt(job, cells, clusters, clusters.sizes > 0, only_near=False)
-        label = partial(_label, clusters.numbers, params.assign_all)
+        label = partial(_label, clusters.numbering, params.assign_all)
         fitted = job.exchange(label, cells.size, clusters.grouped)
         job.collect("label", fitted)
         model = CellModel(params, chosen, columns, clusters.sizes, cells, job.keep(fitted))
@@ -121,7 +119,7 @@ def _choose(params: SNNParams, _: int, inbox: Inbox) -> Outbox:
     yield DRIVER, fit.choose(job_search.gather(inbox), params)[1]
 
 
-def _label(numbers: dict[int, Labels], assign_all: bool, cell: int, inbox: Inbox) -> Outbox:
-    points, _, reach, places = inbox.one(Grouped)
-    reach = np.full(len(reach), np.inf) if assign_all else reach
-    yield cell, Fitted(points, relabel(places, numbers[cell]), reach)
+def _label(numbering: Numbering, assign_all: bool, cell: int, inbox: Inbox) -> Outbox:
+    grouped = inbox.one(Grouped)
+    reach = np.full(len(grouped.reach), np.inf) if assign_all else grouped.reach
+    yield cell, Fitted(grouped.points, numbering.apply(cell, grouped), reach)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Indices, Labels, Mask
-from covey.core.labels import NOISE, relabel
+from covey.core.arrays import Indices, Mask
+from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.neighbors.tree import build_tree
 from covey.snn.guard_strays import is_near
 from covey.snn.job_cells import Cells
 from covey.snn.job_link import Grouped, Groups, report_groups
-from covey.snn.job_merge import Clusters, Names, number_groups
+from covey.snn.job_merge import Clusters, Names, Numbering, number_groups
 from covey.snn.job_nearest import Fitted, Matches, Probe, ask, decide, reply
 from covey.snn.job_search import overwrite
 
@@ -29,7 +29,7 @@ def adopt(job: Job, cells: Cells, clusters: Clusters, settled: Mask, only_near: 
     """Return the clusters, numbered again, once the `settled` ones have taken in other points."""
     if not settled.any():
         return clusters
-    seek = partial(_seek, cells, clusters.numbers, settled)
+    seek = partial(_seek, cells, clusters.numbering, settled)
     sought = job.exchange(seek, cells.size, clusters.grouped)
     job.collect("seek", sought)
     replied = job.exchange(reply, cells.size, of(sought, Fitted, Probe))
@@ -39,11 +39,9 @@ def adopt(job: Job, cells: Cells, clusters: Clusters, settled: Mask, only_near: 
     return Clusters(of(adopted, Grouped), *number_groups(groups, Names(groups)))
 
 
-def _seek(
-    cells: Cells, numbers: dict[int, Labels], settled: Mask, cell: int, inbox: Inbox
-) -> Outbox:
+def _seek(cells: Cells, numbering: Numbering, settled: Mask, cell: int, inbox: Inbox) -> Outbox:
     grouped = inbox.one(Grouped)
-    labels = relabel(grouped.places, numbers[cell])
+    labels = numbering.apply(cell, grouped)
     yield cell, grouped._replace(places=labels)
     is_host, hosts = settled[labels] & (labels != NOISE), None
     if is_host.any():

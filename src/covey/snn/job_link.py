@@ -5,6 +5,7 @@ that mean one group, and the guard's graph of basins reach the driver.
 """
 
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -38,11 +39,16 @@ class Grouped(NamedTuple):
     reach: Floats
     places: Labels
 
+    @property
+    def checksum(self) -> int:
+        return crc32(self.places.data, crc32(self.points.data))
+
 
 class Groups(NamedTuple):
     """The groups that have points in one cell."""
 
     cell: int
+    checksum: int  # of its `Grouped`
     names: Indices
     sizes: Indices
     smallest: Points
@@ -116,10 +122,12 @@ def link(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
 def report_groups(cell: int, grouped: Grouped, names: Indices) -> Outbox:
     """Count the groups, given as `places` in `names`, and keep the cell for a later round."""
     census = take_census(grouped.points, grouped.copies.astype(np.int64), grouped.places)
-    yield DRIVER, Groups(cell, names[census.groups], census.sizes, grouped.points[census.smallest])
     places = np.empty(len(names), np.int32)
     places[census.groups] = np.arange(len(census.groups))
-    yield cell, grouped._replace(places=relabel(grouped.places, places))
+    grouped = grouped._replace(places=relabel(grouped.places, places))
+    smallest = grouped.points[census.smallest]
+    yield DRIVER, Groups(cell, grouped.checksum, names[census.groups], census.sizes, smallest)
+    yield cell, grouped
 
 
 def pair(_: int, inbox: Inbox) -> Outbox:

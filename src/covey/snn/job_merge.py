@@ -6,17 +6,34 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Indices, Labels
-from covey.core.labels import number_clusters
+from covey.core.errors import CoveyError
+from covey.core.labels import number_clusters, relabel
 from covey.core.unionfind import components
 from covey.engines.base import Mail
 from covey.snn.guard_peaks import Basins, Borders, combine_borders, join_basins
-from covey.snn.job_link import Groups, Relief, Synonyms
+from covey.snn.job_link import Grouped, Groups, Relief, Synonyms
 from covey.snn.job_search import PLACE_BITS, join
+
+
+class Numbering(NamedTuple):
+    """The labels of each cell's groups."""
+
+    labels: dict[int, Labels]
+    checksums: dict[int, int]
+
+    def apply(self, cell: int, grouped: Grouped) -> Labels:
+        """Return the labels of a cell's points, which an engine may have had to compute again."""
+        if grouped.checksum != self.checksums.get(cell):
+            raise CoveyError(
+                "The input has changed since SNN grouped its points, and the engine no longer "
+                "holds them. Fit again, and save a model that must outlast its input."
+            )
+        return relabel(grouped.places, self.labels[cell])
 
 
 class Clusters(NamedTuple):
     grouped: Mail  # a `Grouped` for each cell
-    numbers: dict[int, Labels]  # for each cell, the labels of its groups
+    numbering: Numbering
     sizes: Indices  # the rows in each cluster
 
 
@@ -49,7 +66,7 @@ class Names:
         self._roots = roots[basin]
 
 
-def number_groups(groups: Sequence[Groups], names: Names) -> tuple[dict[int, Labels], Indices]:
+def number_groups(groups: Sequence[Groups], names: Names) -> tuple[Numbering, Indices]:
     """Return the labels of each cell's groups, and the rows in each cluster."""
     roots = names.roots(np.concatenate([each.names for each in groups]))
     smallest = np.concatenate([each.smallest for each in groups])
@@ -60,7 +77,8 @@ def number_groups(groups: Sequence[Groups], names: Names) -> tuple[dict[int, Lab
     labels[order] = number_clusters(sizes, smallest[order[firsts]])[cluster]
     parts = np.split(labels, np.cumsum([len(each.names) for each in groups])[:-1])
     by_cell = {each.cell: part for each, part in zip(groups, parts, strict=True)}
-    return by_cell, np.sort(sizes.astype(np.int64))[::-1]
+    checksums = {each.cell: each.checksum for each in groups}
+    return Numbering(by_cell, checksums), np.sort(sizes.astype(np.int64))[::-1]
 
 
 def _whole_basins(reliefs: Sequence[Relief], numbers: Indices) -> tuple[Basins, Indices]:

@@ -16,7 +16,7 @@ from covey.core.metrics import embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Inbox, Outbox, by_address
 from covey.engines.rows import usable_blocks
-from covey.neighbors.distinct import Distinct, distinct_points, first_copies
+from covey.neighbors.distinct import Distinct, first_copies, hashes_of
 from covey.neighbors.search import search, search_own
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered
@@ -109,10 +109,22 @@ def route(cells: Cells, metric: Metric, columns: int, _: int, batches: Iterable[
 
 
 def gather(inbox: Inbox) -> Distinct:
-    """Return the distinct points of all the piles that a cell received."""
-    piles = join(inbox.all(Piles))
-    distinct = distinct_points(piles.points)
-    return distinct._replace(copies=np.bincount(distinct.point_of_row, piles.copies).astype(int))
+    """Return the distinct points of all the piles that a cell received.
+
+    Their order is their own, not that of their arrival, so that a task which runs again after a
+    failure gives each point the id that other tasks already know it by.
+    """
+    points, copies = join(inbox.all(Piles))
+    copies = np.bincount(first_copies(points), copies, len(points)).astype(np.int64)
+    rows = np.flatnonzero(copies)
+    hashes = hashes_of(points)[rows]
+    order = np.argsort(hashes)
+    rows, hashes = rows[order], hashes[order]
+    repeats = np.flatnonzero(hashes[1:] == hashes[:-1])
+    tied = np.union1d(repeats, repeats + 1)
+    rows[tied] = rows[tied][np.lexsort((*points[rows[tied]].T, hashes[tied]))]
+    tree = build_tree(points.take(rows, axis=0) + 0.0)  # adding zero turns -0.0 into 0.0
+    return Distinct(tree, copies[rows[tree.order]], np.empty(0, np.int32))
 
 
 def find_rim(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
