@@ -273,6 +273,7 @@ def test_parquet_columns_of_any_type_come_through(covey, blobs):
         "words": [["a", "b"]] * 120,
         "blob": [b"\xff\x00"] * 120,
         "big": pa.array([2**64 - 1] * 120, pa.uint64()),
+        "view": pa.array(["a"] * 120, pa.string_view()),
         "nothing": pa.nulls(120),
     }
     pq.write_table(pa.table({**blobs, **extras}), "in.parquet")

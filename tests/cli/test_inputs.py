@@ -159,6 +159,14 @@ def test_rows_without_coordinates_keep_their_place(covey, places, towns):
     assert "row 1," in summary["notes"][0]
 
 
+def test_a_long_stretch_at_the_top_can_be_empty_or_skipped(covey, blobs, towns):
+    header, rows = text(blobs).split("\n", 1)
+    save(header + "\n" + ",\n" * 3000 + rows)
+    assert covey.labels("cluster", "in.csv", "--threshold", 2) == [-2] * 3000 + towns
+    save("a remark\n" * 300 + text(blobs))
+    assert covey.labels("cluster", "in.csv", "--threshold", 2, "--skip-lines", 300) == towns
+
+
 def test_a_row_of_units_is_not_the_header(covey, places, towns):
     save(with_line(places, 1, "text,text,degrees_north,degrees_east"))
     assert covey.labels("cluster", "in.csv", "--threshold", "1km") == [-2, *towns]

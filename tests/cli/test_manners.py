@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from tqdm import tqdm
 
 COMMAND = [sys.executable, "-m", "covey"]
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
@@ -42,6 +43,16 @@ def test_quiet_prints_nothing(covey, places):
     assert covey("cluster", "places.csv", "-q") == (0, "", "")
 
 
+def test_progress_is_drawn_only_in_a_terminal(covey, places, monkeypatch):
+    monkeypatch.setattr(
+        "tqdm.auto.tqdm", lambda *items, **given: tqdm(*items, **given | {"delay": 0})
+    )
+    assert "Writing" not in covey("cluster", "places.csv", "-o", "out.csv").err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert "Writing" in covey("cluster", "places.csv", "-o", "out.csv").err
+    assert not covey("cluster", "places.csv", "-o", "out.csv", "-q").err
+
+
 def test_names_cannot_drive_the_terminal(covey, blobs):
     blobs.rename(columns={"x": "\x1b[2Jx"}).to_parquet("in.parquet")
     assert "\x1b" not in covey("cluster", "in.parquet").out
@@ -56,6 +67,7 @@ def test_names_cannot_drive_the_terminal(covey, blobs):
         ("-o link.csv", "is an input"),
         ("--save ./places.csv", "is an input"),
         ("-o same.csv --clusters same.csv", "two outputs"),
+        ("-o - --clusters -", "standard output"),
         ("--report .", "is a folder"),
     ],
 )

@@ -166,16 +166,20 @@ def _reason_by_name(name: str) -> str | None:
 def _reasons_by_values(source: Source, names: list[str]) -> dict[str, str]:
     head = Values(source, names).matrix(source.head)
     columns = {name: cells[~np.isnan(cells)] for name, cells in zip(names, head.T, strict=True)}
-    whole = [name for name, cells in columns.items() if np.all(cells == np.rint(cells))]
-    reasons = {name: "mostly empty" for name in names if 2 * len(columns[name]) < len(head)}
+    fullest = max(map(len, columns.values()))
+    if len(names) == 1 or not fullest:
+        return {name: "an id" for name in names if _counts_rows(columns[name], False)}
+    reasons = {name: "mostly empty" for name in names if 2 * len(columns[name]) < fullest}
+    filled = [name for name in names if name not in reasons]
+    whole = [name for name in filled if np.all(columns[name] == np.rint(columns[name]))]
     for name in whole:
         padded = any(re.match(r"0\d", text) for text in source.texts(name))
-        if padded or _counts_rows(columns[name], among_fractions=len(whole) <= len(names) - 2):
-            reasons.setdefault(name, "an id")
+        if padded or _counts_rows(columns[name], among_fractions=len(whole) <= len(filled) - 2):
+            reasons[name] = "an id"
     coded = [name for name in whole if name not in reasons]
-    if len(coded) == 1 and len(whole) < len(names) and _numbers_classes(columns[coded[0]]):
+    if len(coded) == 1 and len(whole) < len(filled) and _numbers_classes(columns[coded[0]]):
         reasons[coded[0]] = "a label"
-    return reasons if len(reasons) < len(names) or len(names) > 1 else {}
+    return reasons
 
 
 def _counts_rows(cells: Floats, among_fractions: bool) -> bool:

@@ -10,10 +10,11 @@ import pyarrow as pa
 from covey.core.arrays import Floats, Mask
 from covey.core.metrics import dimensions, usable
 from covey.core.params import Metric
-from covey.core.progress import track
+from covey.core.progress import track_rows
 from covey.core.scaling import Scaling
 from covey.core.table import NO_WEIGHTS
 from covey.core.threads import read_ahead
+from covey.files.blocks import Batch
 from covey.files.source import Source
 from covey.files.values import Values
 
@@ -47,7 +48,8 @@ class Features:
         return list(dict.fromkeys(self.values.names + (self.weights.names if self.weights else [])))
 
     def blocks(self, step: str | None = None) -> Iterator[Block]:
-        for batch in track(read_ahead(self.source.batches(self.names)), step):
+        batches = read_ahead(self.source.batches(self.names))
+        for batch in track_rows(batches, step, Batch.count_rows, self.source.n_rows):
             yield self.block(batch.cells)
 
     def block(self, cells: pa.Table) -> Block:

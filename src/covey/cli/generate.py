@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from covey.cli.manners import Facts, show
-from covey.core.progress import track
+from covey.core.progress import track_rows
 from covey.core.threads import read_ahead
 from covey.datasets import Labelled, Pattern
 from covey.files.blocks import Batch
@@ -18,7 +18,7 @@ from covey.files.writers import write_batches
 def run(options: Namespace) -> None:
     given = {field.name: getattr(options, field.name) for field in fields(Pattern)}
     pattern = Pattern(**{name: value for name, value in given.items() if value is not None})
-    count = pattern.n_columns
+    n_rows, count = int(pattern.clusters().sizes.sum()), pattern.n_columns
     names = [*"xyz"[:count]] if count <= 3 else [f"x{number + 1}" for number in range(count)]
     schema = pa.schema([*((name, pa.float64()) for name in names), ("label", pa.int32())])
 
@@ -26,10 +26,15 @@ def run(options: Namespace) -> None:
         return Batch(pa.table([*np.ascontiguousarray(part.rows.T), part.labels], schema=schema))
 
     with Staging([options.output]) as staging:
-        batches = track(read_ahead(map(batch, pattern.batches())), "Writing")
-        write_batches(staging, options.output, schema, batches)
+        batches = read_ahead(map(batch, pattern.batches()))
+        write_batches(
+            staging,
+            options.output,
+            schema,
+            track_rows(batches, "Writing", Batch.count_rows, n_rows),
+        )
     facts = {
-        "rows": int(pattern.clusters().sizes.sum()),
+        "rows": n_rows,
         "clusters": pattern.n_clusters,
         "output": options.output,
     }

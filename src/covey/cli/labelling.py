@@ -14,7 +14,7 @@ from covey.cli.scan import Cursor
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.core.progress import track
+from covey.core.progress import track_rows
 from covey.core.threads import read_ahead
 from covey.files.blocks import Batch
 from covey.files.source import Source
@@ -60,7 +60,8 @@ class Labelling:
                 self._label(block)
             return
         schema = source.schema.append(pa.field(options.cluster_column, pa.int32()))
-        batches = track(read_ahead(self._batches(schema)), "Writing")
+        total = len(self.held.fine) if self.held else source.n_rows
+        batches = track_rows(read_ahead(self._batches(schema)), "Writing", Batch.count_rows, total)
         write_batches(staging, options.output, schema, batches, source)
 
     def summary(self, method: str, parameters: dict[str, Any], n_clusters: int) -> Summary:

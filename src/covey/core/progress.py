@@ -1,9 +1,9 @@
 """Progress bars for long steps; off unless a caller turns them on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 
@@ -24,7 +24,24 @@ def track(items: Iterable[Item], label: str | None, total: int | None = None) ->
     """Return `items`, drawing a bar as they are consumed if bars are on and there is a label."""
     if label is None or not _shown.get():
         return items
+    bar: Iterable[Item] = _bar(items, desc=label, total=total, unit="block")
+    return bar
+
+
+def track_rows(
+    batches: Iterable[Item], label: str | None, size: Callable[[Item], int], total: int | None
+) -> Iterator[Item]:
+    """Like `track`, counting the rows in the batches."""
+    if label is None or not _shown.get():
+        yield from batches
+        return
+    with _bar(desc=label, total=total, unit=" rows", unit_scale=True) as bar:
+        for batch in batches:
+            yield batch
+            bar.update(size(batch))
+
+
+def _bar(*items: object, **options: object) -> Any:
     from tqdm.auto import tqdm
 
-    bar: Iterable[Item] = tqdm(items, desc=label, total=total, delay=1, leave=False, unit="block")
-    return bar
+    return tqdm(*items, delay=1, leave=False, **options)

@@ -20,6 +20,9 @@ class Batch(NamedTuple):
     cells: pa.Table
     text: bytes | None = None  # their lines as written, where each has every column
 
+    def count_rows(self) -> int:
+        return len(self.cells)
+
 
 class BlockParser:
     """Turns text into batches of the `wanted` columns, as undecoded strings."""

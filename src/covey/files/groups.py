@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from covey.core.arrays import Indices
-from covey.files.lines import as_text
+from covey.files.lines import as_text, is_numeric
 from covey.files.source import Source
 
 
@@ -21,11 +21,7 @@ def read_groups(source: Source, name: str) -> tuple[Indices, pa.Array]:
     codes = [np.empty(0, np.int64)]
     for batch in source.batches([name]):
         cells = batch.cells[name].combine_chunks()
-        if (
-            pa.types.is_nested(cells.type)
-            or pa.types.is_dictionary(cells.type)
-            or pa.types.is_null(cells.type)
-        ):
+        if not is_numeric(cells.type):  # numbers are quicker to tell apart before they are text
             cells = as_text(cells)
         coded = cells.dictionary_encode(null_encoding="encode")
         texts = source.decoded(pa.table([as_text(coded.dictionary)], [name]))[name]

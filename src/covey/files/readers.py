@@ -68,7 +68,7 @@ class TextReader:
         with decompressed(path) as stream:
             given = options.encoding
             self._encoding = check_encoding(given) if given else guess_encoding(stream)
-        mark, lines = self._head()
+        mark, lines = self._head(SAMPLE_LINES + (options.skip_lines or 0))
         texts = [line.decode(cell_encoding(self._encoding), "replace") for line in lines]
         self._layout = layout = find_layout(texts, options)
         self._start = len(mark) + sum(map(len, lines[: layout.lines_before_rows]))
@@ -82,14 +82,14 @@ class TextReader:
             parser = BlockParser(self._layout.dialect, self.schema.names, names)
             yield from parser.batches(_after(self._start, blocks))
 
-    def _head(self) -> tuple[bytes, list[bytes]]:
+    def _head(self, n_lines: int) -> tuple[bytes, list[bytes]]:
         """Return the byte-order mark, if any, and the first lines."""
         with decompressed(self._path) as stream:
             blocks = narrow_blocks(stream, self._encoding, _HEAD_BYTES)
             head, cut_short = next(blocks, b""), any(blocks)
         mark = codecs.BOM_UTF8 * head.startswith(codecs.BOM_UTF8)
         lines = head[len(mark) :].splitlines(keepends=True)
-        return mark, (lines[:-1] if cut_short and len(lines) > 1 else lines)[:SAMPLE_LINES]
+        return mark, (lines[:-1] if cut_short and len(lines) > 1 else lines)[:n_lines]
 
     def _style(self, mark: bytes, lines: list[bytes]) -> TextStyle:
         layout = self._layout

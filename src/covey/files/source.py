@@ -75,17 +75,23 @@ class Source:
             with reading(part.name):
                 yield from self._batches_of(part, reader, schema)
 
-    @cached_property
+    @property
     def head(self) -> pa.Table:
         """The first rows, from which the kind of each column is judged."""
+        return self._first_batch.slice(0, HEAD_ROWS)
+
+    @cached_property
+    def _first_batch(self) -> pa.Table:
         for batch in self.batches():
-            return batch.cells.slice(0, HEAD_ROWS)
+            return batch.cells
         raise CoveyError(f"{self.name} has no rows.")
 
     def texts(self, name: str) -> list[str]:
         """Return some filled cells from the top of a column of text; none for another type."""
-        if name not in self._texts and is_text(self.head[name].type):
-            filled = self.head[name].drop_null().cast(pa.large_binary()).to_pylist()
+        if name not in self._texts and is_text(self.schema.field(name).type):
+            filled = (
+                self._first_batch[name].cast(pa.large_binary()).drop_null()[:HEAD_ROWS].to_pylist()
+            )
             spaced = filled[:: len(filled) // _JUDGED_CELLS + 1]
             texts = (cell.decode(self.encoding, "replace") for cell in spaced)
             self._texts[name] = [text for text in texts if not is_missing(text)]
@@ -95,10 +101,10 @@ class Source:
         """Return the rows at these positions, in that order."""
         order = np.argsort(positions)
         wanted, first = positions[order], 0
-        found = [self.head.select(names or self.names).slice(0, 0)]
+        found = [_without_views(self.head.select(names or self.names).slice(0, 0))]
         for cells, _ in self.batches(names):
             start, stop = np.searchsorted(wanted, [first, first + len(cells)])
-            found.append(cells.take(wanted[start:stop] - first))
+            found.append(_without_views(cells).take(wanted[start:stop] - first))
             first += len(cells)
             if stop == len(wanted):
                 break
@@ -128,6 +134,14 @@ class Source:
 def _open(part: Part, options: ReadOptions) -> Reader:
     with reading(part.name):
         return open_reader(part.path, options)
+
+
+def _without_views(cells: pa.Table) -> pa.Table:
+    """Arrow cannot take rows from the view types that Polars writes."""
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return cells.cast(
+        pa.schema(field.with_type(plain.get(field.type, field.type)) for field in cells.schema)
+    )
 
 
 def _key(name: str) -> str:

@@ -23,7 +23,12 @@ class Staging:
 
     def __init__(self, outputs: Iterable[StrPath | None], inputs: Iterable[StrPath] = ()) -> None:
         self._drafts: dict[Path, Path] = {}
-        paths = [Path(output) for output in outputs if output is not None and output != "-"]
+        named = [output for output in outputs if output is not None]
+        if named.count("-") > 1:
+            raise CoveyError(
+                "Only one output can go to standard output. Name a file for the other."
+            )
+        paths = [Path(output) for output in named if output != "-"]
         files = [path for path in paths if not _is_device(path)]
         sources = [Path(source) for source in inputs]
         for number, path in enumerate(files):
