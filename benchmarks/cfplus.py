@@ -144,7 +144,7 @@ def race_jobs(data):
     )
     counted = CFPlus(threshold, n_clusters=int(data.truth.max()) + 1)
     race("fit, n_clusters", data, partial(counted.fit_predict, rows), peers(data))
-    if rows.size <= 1_000_000:
+    if rows.size <= 1_000_000 and rows.shape[1] <= 30:  # beyond that the peer is approximate
         automatic = {"fast_hdbscan": lambda: HDBSCAN().fit_predict(rows)}
         race("fit, automatic", data, lambda: CFPlus().fit_predict(rows), automatic)
     if rows.shape[1] == 2:

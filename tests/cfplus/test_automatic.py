@@ -44,6 +44,13 @@ def test_a_hundred_blobs_in_many_columns(n_columns, n_rows):
     assert adjusted_rand_index(truth, CFPlus().fit_predict(rows)) > 0.99
 
 
+def test_blobs_that_nearly_touch_in_many_columns():
+    random = np.random.default_rng(10)
+    truth = random.integers(100, size=100_000)
+    rows = random.uniform(-10, 10, (100, 10))[truth] + random.normal(size=(100_000, 10))
+    assert adjusted_rand_index(truth, CFPlus().fit_predict(rows)) > 0.98
+
+
 @pytest.mark.parametrize(
     "shape", [(300, 2), (5000, 2), (300_000, 2), (5000, 1), (3000, 3), (3000, 20)]
 )

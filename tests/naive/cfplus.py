@@ -24,14 +24,21 @@ def components(centers, radii, threshold):
     return connected_components(links(centers, radii, threshold))[1]
 
 
+def paths(centers, radii, threshold):
+    longest = np.inf if centers.shape[1] <= 3 else 1.75 * threshold
+    return links(centers, radii, threshold) & (distances(centers, centers) <= longest)
+
+
 def density(centers, radii, weights, threshold):
-    shares = np.exp(-(distances(centers, centers) ** 2) / (2 * threshold**2))
-    return 0.7 * weights + (shares * links(centers, radii, threshold)) @ weights
+    columns = centers.shape[1]
+    width = threshold * (1 if columns <= 3 else max(np.sqrt(2.5 / columns), 0.45))
+    shares = np.exp(-(distances(centers, centers) ** 2) / (2 * width**2))
+    return 0.7 * weights + (shares * paths(centers, radii, threshold)) @ weights
 
 
 def guarded(centers, radii, weights, threshold, valley):
     """Climb to the peaks, then join them over the links by falling height."""
-    linked, heights = links(centers, radii, threshold), density(centers, radii, weights, threshold)
+    linked, heights = paths(centers, radii, threshold), density(centers, radii, weights, threshold)
     with np.errstate(divide="ignore", invalid="ignore"):
         slopes = np.where(
             linked, (heights[None] - heights[:, None]) / distances(centers, centers), 0

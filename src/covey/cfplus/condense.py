@@ -8,7 +8,7 @@ from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS, add_up_cells, insertion_order, make_grid
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import Tree, build_tree
-from covey.core.arrays import Floats, Points
+from covey.core.arrays import Floats, Indices, Points
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
 
@@ -43,8 +43,9 @@ class Condenser:
     def tree(self, gathered: Entries) -> Tree:
         """Return the CF+ tree of gathered entries, inserted in an order of their own."""
         if not self.has_grid:
-            ordered = gathered.take(np.argsort(places_on_a_line(gathered.means)))
-            return build_tree(ordered, self.threshold, self.params)
+            return build_tree(
+                gathered.take(_scrambled(gathered.means)), self.threshold, self.params
+            )
         grid = make_grid(self.threshold, self.anchor)
         cells = gathered.take(insertion_order(gathered, grid, self.anchor))
         # A cell joins only if its rows would. Else microclusters grow so long that a dense line of
@@ -73,3 +74,15 @@ def places_on_a_line(points: Points) -> Floats:
     direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
     places: Floats = np.einsum("ij,j->i", points, direction)
     return places
+
+
+def _scrambled(points: Points) -> Indices:
+    """Return an order that is as good as random, and depends on neither row order nor copies.
+
+    In sorted order a microcluster's centre trails its newest rows, so it grows twice as long.
+    """
+    places = places_on_a_line(points)
+    order = np.argsort(places)
+    ranks = np.cumsum(np.diff(places[order], prepend=0) != 0, dtype=np.uint64)
+    scrambled: Indices = order[np.argsort(ranks * np.uint64(0x9E3779B97F4A7C15))]
+    return scrambled

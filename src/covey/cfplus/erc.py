@@ -39,14 +39,14 @@ def link_components(tree: Tree, threshold: float) -> Indices:
 
 
 class AllLinks(Iterable[Links]):
-    """Every link, once, in blocks that can be read many times.
+    """Every link no longer than `longest`, once, in blocks that can be read many times.
 
     In many dimensions nearly every pair can be linked. Such links are found again for each reading
     rather than kept, so that memory stays linear.
     """
 
-    def __init__(self, tree: Tree, threshold: float) -> None:
-        self._tree, self._threshold = tree, threshold
+    def __init__(self, tree: Tree, threshold: float, longest: float = np.inf) -> None:
+        self._tree, self._threshold, self._longest = tree, threshold, longest
         self._kept: list[Links] | None = None
 
     def __iter__(self) -> Iterator[Links]:
@@ -59,6 +59,8 @@ class AllLinks(Iterable[Links]):
         starts[segments.first] += 1
         kept, room = [], 16 * size + (1 << 22)
         for links in _refine(self._tree, self._threshold, segments, starts):
+            if self._longest < np.inf:
+                links = Links._make(part[links.squares <= self._longest**2] for part in links)
             room -= len(links.first)
             if room >= 0:
                 kept.append(links)

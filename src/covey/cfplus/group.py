@@ -1,7 +1,7 @@
 """From a tree's microclusters to clusters."""
 
 from covey.cfplus.entries import Entries
-from covey.cfplus.erc import AllLinks, link_components
+from covey.cfplus.erc import link_components
 from covey.cfplus.guard import Terrain, survey
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import Tree
@@ -16,7 +16,7 @@ def group_microclusters(tree: Tree, threshold: float, unit: float, params: CFPlu
     """
     if not needs_terrain(params):
         return link_components(tree, threshold)
-    terrain = survey(tree.microclusters.weights / unit, AllLinks(tree, threshold), threshold)
+    terrain = survey(tree, threshold, unit)
     return group_terrain(terrain, tree.microclusters, threshold, unit, params)
 
 

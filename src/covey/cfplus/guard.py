@@ -1,11 +1,15 @@
 """The valley guard: split linked microclusters where the density between two peaks dips."""
 
 from collections.abc import Iterable
+from math import sqrt
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.erc import Links
+from covey.cfplus.entries import Entries
+from covey.cfplus.erc import AllLinks, Links
+from covey.cfplus.grid import MAX_DIMENSIONS
+from covey.cfplus.tree import Tree
 from covey.core.arrays import Floats, Indices, Mask
 from covey.core.kernel import kernel
 from covey.core.peaks import Saddles, highest_saddles
@@ -14,6 +18,7 @@ from covey.core.unionfind import components
 # A microcluster's own rows are not at its centre either. At full weight, one that happens to be
 # wide would pass for a peak.
 _OWN_SHARE = 0.7
+_LONGEST_PATH = 1.75  # in thresholds
 
 
 class Terrain(NamedTuple):
@@ -24,11 +29,28 @@ class Terrain(NamedTuple):
     saddles: Saddles
 
 
-def survey(counts: Floats, links: Iterable[Links], threshold: float) -> Terrain:
-    """Map the density over microclusters that hold `counts` rows. Reads the links three times."""
-    density = densities(counts, links, threshold)
+def survey(tree: Tree, threshold: float, unit: float = 1.0) -> Terrain:
+    """Map the density over the microclusters, of which the weight `unit` counts as one row."""
+    links, width = paths(tree, threshold), kernel_width(threshold, tree.microclusters)
+    density = densities(tree.microclusters.weights / unit, links, width)
     basins, is_peak = basins_of(steepest_neighbors(density, links))
     return Terrain(basins, density[is_peak], saddles_between(basins, density, links))
+
+
+def paths(tree: Tree, threshold: float) -> AllLinks:
+    """Return the links that can carry density from one microcluster to the next.
+
+    In many dimensions a microcluster can be a whole cluster, wide enough to be linked to the next
+    over empty space: had there been rows in the middle, they would have begun a microcluster.
+    """
+    few = tree.microclusters.means.shape[1] <= MAX_DIMENSIONS
+    return AllLinks(tree, threshold, np.inf if few else _LONGEST_PATH * threshold)
+
+
+def kernel_width(threshold: float, entries: Entries) -> float:
+    """Return the Gaussian's width: the threshold, or less where that spans many dimensions."""
+    dimensions = entries.means.shape[1]
+    return threshold * (1 if dimensions <= MAX_DIMENSIONS else max(sqrt(2.5 / dimensions), 0.45))
 
 
 def basins_of(uphill: Indices) -> tuple[Indices, Mask]:
@@ -41,16 +63,16 @@ def basins_of(uphill: Indices) -> tuple[Indices, Mask]:
     return numbers[roots], is_peak
 
 
-def densities(counts: Floats, links: Iterable[Links], threshold: float) -> Floats:
-    """Return the counts around each microcluster, under a Gaussian as wide as the threshold."""
-    return _OWN_SHARE * counts + neighbor_counts(counts, links, threshold)
+def densities(counts: Floats, links: Iterable[Links], width: float) -> Floats:
+    """Return the counts around each microcluster, under a Gaussian of that width."""
+    return _OWN_SHARE * counts + neighbor_counts(counts, links, width)
 
 
-def neighbor_counts(counts: Floats, links: Iterable[Links], threshold: float) -> Floats:
+def neighbor_counts(counts: Floats, links: Iterable[Links], width: float) -> Floats:
     """Return the part of each density that comes over these links."""
     density = np.zeros(len(counts))
     for block in links:
-        _add_neighbors(counts, *block, -0.5 / threshold**2, density)
+        _add_neighbors(counts, *block, -0.5 / width**2, density)
     return density
 
 

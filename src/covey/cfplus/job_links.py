@@ -16,13 +16,15 @@ from numpy.typing import NDArray
 
 from covey.cfplus.condense import Condenser
 from covey.cfplus.entries import Entries
-from covey.cfplus.erc import AllLinks, Links, link_components
+from covey.cfplus.erc import Links, link_components
 from covey.cfplus.group import group_terrain, needs_terrain
 from covey.cfplus.guard import (
     Terrain,
     basins_of,
     densities,
+    kernel_width,
     neighbor_counts,
+    paths,
     saddles_between,
     steepest_neighbors,
 )
@@ -47,7 +49,9 @@ class Report(NamedTuple):
 def describe(task: int, tree: Tree, margins: Floats, condenser: Condenser) -> Report:
     entries, threshold = tree.microclusters, condenser.threshold
     if needs_terrain(condenser.params):
-        density = densities(entries.weights, AllLinks(tree, threshold), threshold)
+        density = densities(
+            entries.weights, paths(tree, threshold), kernel_width(threshold, entries)
+        )
         return Report(task, entries, margins, density)
     return Report(task, entries, margins, link_components(tree, threshold))
 
@@ -83,7 +87,7 @@ class _LinksAmong(Iterable[Links]):
         self._places = places
         if len(places):
             tree, self._places = territory.tree(places)
-            self._links = AllLinks(tree, territory.condenser.threshold)
+            self._links = paths(tree, territory.condenser.threshold)
 
     def __iter__(self) -> Iterator[Links]:
         for first, second, squares in self._links:
@@ -118,8 +122,8 @@ def _survey(job: Job, territory: Territory, local: Floats, crossings: Iterable[L
     def ask(name: str, task: ScanTask, kind: type[Block]) -> list[Block]:
         return job.collect(name, job.scan(tasks, task), kind, hold=False).all(kind)
 
-    threshold = territory.condenser.threshold
-    density = local + neighbor_counts(territory.entries.weights, crossings, threshold)
+    width = kernel_width(territory.condenser.threshold, territory.entries)
+    density = local + neighbor_counts(territory.entries.weights, crossings, width)
     steps = ask("climb", partial(_climb, territory, density), Links)
     basins, is_peak = basins_of(steepest_neighbors(density, chain(steps, crossings)))
     saddles = ask("saddles", partial(_find_saddles, territory, density, basins), Saddles)

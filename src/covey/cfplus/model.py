@@ -17,7 +17,7 @@ from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
 from covey.core.metrics import from_chord, map_blocks, onto_surface, to_chord, unembed
-from covey.core.model import State
+from covey.core.model import State, check_columns
 from covey.core.params import Metric
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, block_rows, total_points
 
@@ -83,7 +83,7 @@ class CFPlusModel:
 
     def predict(self, rows: Rows) -> Labels:
         labels = np.empty(len(rows), np.int32)
-        label = self._labeller(len(rows))
+        label = self._labeller(rows)
         size = self._block_rows(rows)
         for _ in map_blocks(
             lambda points, span: label(points, labels[span]), rows, self.metric, "Labelling", size
@@ -94,7 +94,7 @@ class CFPlusModel:
     def predict_and_total(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> tuple[Labels, Totals]:
         """Label at least one row, and add up each cluster's rows while they are in the cache."""
         labels = np.empty(len(rows), np.int32)
-        label = self._labeller(len(rows))
+        label = self._labeller(rows)
 
         def block(points: Points, span: slice) -> Totals:
             label(points, labels[span])
@@ -165,8 +165,9 @@ class CFPlusModel:
         most = block_rows(rows, 0)
         return most if rows.shape[1] <= 3 else max(min(most, (1 << 25) // self.entries.size), 64)
 
-    def _labeller(self, n_rows: int) -> Callable[[Points, Labels], None]:
-        return labeller(*self._search, to_chord(self.threshold, self.metric), n_rows)
+    def _labeller(self, rows: Rows) -> Callable[[Points, Labels], None]:
+        check_columns(self, rows)
+        return labeller(*self._search, to_chord(self.threshold, self.metric), len(rows))
 
     @cached_property
     def _search(self) -> tuple[Index, Centers]:

@@ -9,7 +9,6 @@ import numpy as np
 
 from covey.cfplus.condense import Condenser, anchor_of, places_on_a_line
 from covey.cfplus.entries import Entries
-from covey.cfplus.erc import AllLinks
 from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.guard import survey
 from covey.cfplus.label import labeller, make_centers
@@ -52,6 +51,10 @@ class Scale(NamedTuple):
     def effective_clusters(self) -> float:
         """How many clusters of equal size would give as much information; specks hardly count."""
         return round(float(np.exp(-self.shares @ np.log(self.shares))), 1)
+
+    def sizeable(self, among: float) -> int:
+        """Count the clusters that are more than specks, if there should be about `among`."""
+        return int(np.count_nonzero(self.large & (self.shares * among > 0.1)))
 
     def recurrence(self, other: "Scale", weights: Floats) -> Floats:
         """Return from 0 to 1 how well each cluster recurs at another scale, given probe weights.
@@ -130,7 +133,7 @@ class Ladder:
         if len(weights) > max(0.7 * self.distinct.size, 500):  # dust, and costly to link
             nowhere = np.full(self.probes.size, NOISE, np.int32)
             return Scale(condenser.distance, len(weights), weights, 0 * weights, nowhere)
-        basins, peaks, saddles = survey(weights, AllLinks(tree, threshold), threshold)
+        basins, peaks, saddles = survey(tree, threshold)
         tops, cluster_of = np.unique(
             merge_peaks(peaks, saddles, params.valley), return_inverse=True
         )

@@ -41,6 +41,8 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     scores = [_score(scale, life) for scale, life in zip(scales, lives, strict=True)]
     shortfalls = [_shortfall(scale, params.n_clusters or 0) for scale in scales]
     best = int(np.lexsort(np.array([np.negative(scores), shortfalls]))[0])
+    if not params.n_clusters:
+        best += _last_splits(scales[best : best + per_octave + 1])
     nearby = scales[max(best - per_octave, 0) : best + 1]
     return _with_fringes(nearby, lives[best], ladder.probes.weights).threshold
 
@@ -55,6 +57,20 @@ def lifetimes(scales: Sequence[Scale], weights: Floats, per_octave: int) -> list
             kept += kept[-1:] * (per_octave - len(finer))
         lives.append(np.sum(kept, axis=0) / per_octave)
     return lives
+
+
+def _last_splits(scales: Sequence[Scale]) -> int:
+    """Return how many scales further down the last few pairs among many clusters come apart.
+
+    A few splits add too little information to pay for a finer scale, but leave no one in doubt.
+    """
+    best, first = 0, scales[0].effective_clusters
+    for place, scale in enumerate(scales):
+        if scale.noise > _LITTLE_NOISE or scale.effective_clusters > 1.1 * first:
+            break
+        if scale.sizeable(first) > scales[best].sizeable(first):
+            best = place
+    return best
 
 
 def _with_fringes(scales: Sequence[Scale], life: Floats, weights: Floats) -> Scale:
@@ -106,7 +122,6 @@ def _score(scale: Scale, life: Floats) -> float:
 
 def _shortfall(scale: Scale, wanted: int) -> int:
     """Rank a scale by whether it can give `wanted` clusters of some size: 0 is best."""
-    sizeable = np.count_nonzero(scale.large & (scale.shares * wanted > 0.05))
-    if not wanted or (sizeable >= wanted and scale.noise < 0.05):
+    if not wanted or (scale.sizeable(wanted) >= wanted and scale.noise < 0.05):
         return 0
     return 1 + max(4 * wanted - scale.microclusters, 0)

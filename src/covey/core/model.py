@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from covey.core.arrays import Labels, Rows
+from covey.core.errors import CoveyError
 from covey.core.params import Metric
 
 
@@ -38,3 +39,9 @@ class Model(Protocol):
     def predict(self, rows: Rows) -> Labels: ...
 
     def to_state(self) -> State: ...
+
+
+def check_columns(model: Model, rows: Rows) -> None:
+    """Refuse rows that the model's kernels would read past the end of."""
+    if rows.shape[1] != model.n_columns:
+        raise CoveyError(f"The model was fitted on {model.n_columns} columns, not {rows.shape[1]}.")

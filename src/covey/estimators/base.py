@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -25,13 +25,18 @@ from covey.report.clusters import table_columns
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Params = TypeVar("Params")
 
-class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
+
+class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[misc]
     """The base of `CFPlus` and `SNN`."""
 
     metric: Metric
     n_jobs: int | None
     verbose: bool
+    n_features_in_: int
+    table_: ClusterTable | None
+    _kind: type[Params]  # the method's parameters, which are also the estimator's
     _scaling: Scaling | None = None  # only in a model from `covey cluster --scale`
 
     def save(self, path: StrPath) -> None:
@@ -62,18 +67,35 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: ArrayLike, reset: bool) -> Rows:
         """Return X as a matrix, uncopied where it can be. `embed` checks the values later."""
-        rows: Rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
+        if (
+            _is_plain(X)
+            and (reset or X.shape[1] == self.n_features_in_)
+            and not hasattr(self, "feature_names_in_")
+        ):
+            rows, self.n_features_in_ = (
+                X,
+                X.shape[1],
+            )  # on few rows, sklearn's checks are most of it
+        else:
+            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
         if self.metric == "geo":
             check_axis_order(column_names(X))
         if reset and self._scaling is not None:
             self._scaling = None
         return rows if self._scaling is None else self._scaling.apply(rows)
 
-    def _frame(self, table: ClusterTable) -> pd.DataFrame:
+    @property
+    def clusters_(self) -> pd.DataFrame:
+        """A row for each cluster: its size, centre, radius and representative row."""
+        if (table := self.table_) is None:
+            raise AttributeError("This model was saved without its table of clusters.")
         unnamed = ["lat", "lon"] if self.metric == "geo" else range(table.centers.shape[1])
         names = getattr(self, "feature_names_in_", unnamed)
         table = self._scaling.undo_table(table) if self._scaling else table
         return pd.DataFrame(table_columns(table, names))
+
+    def _params(self) -> Params:
+        return self._kind(**{name: getattr(self, name) for name in self._kind.__annotations__})
 
     def _adopt(self, model: Any) -> None:
         """Set the fitted attributes that follow from the model."""
@@ -89,8 +111,6 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         if saved.core is not None:
             self.core_sample_indices_ = np.flatnonzero(saved.core)
         self.table_ = saved.table
-        if saved.table is not None:
-            self.clusters_ = self._frame(saved.table)
 
     def _saved(self) -> Saved:
         names, labels = getattr(self, "feature_names_in_", None), getattr(self, "labels_", None)
@@ -100,3 +120,7 @@ class Clusterer(ClusterMixin, BaseEstimator):  # type: ignore[misc]
             core[self.core_sample_indices_] = True
         columns = None if names is None else list(names)
         return Saved(self.model_, columns, labels, core, self.table_, self._scaling)
+
+
+def _is_plain(X: object) -> TypeGuard[Rows]:
+    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiu"

@@ -1,6 +1,5 @@
 """CFPlus as a scikit-learn estimator."""
 
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from covey.cfplus.fit import cluster, cluster_stream
-from covey.cfplus.model import CFPlusModel
+from covey.cfplus.model import CFPlusModel, Microclusters
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.stream import Stream
 from covey.core.arrays import Floats, Labels, for_kernel
@@ -17,18 +16,10 @@ from covey.core.params import Auto, Metric
 from covey.core.table import NO_WEIGHTS
 from covey.estimators.base import Clusterer
 
-_RESULTS = (
-    "model_",
-    "table_",
-    "labels_",
-    "n_clusters_",
-    "threshold_",
-    "microclusters_",
-    "clusters_",
-)
+_RESULTS = ("model_", "table_", "labels_", "n_clusters_", "threshold_")
 
 
-class CFPlus(Clusterer):
+class CFPlus(Clusterer[CFPlusParams]):
     """Clusters of any shape in one pass, with memory that follows the microclusters, not the rows.
 
     Rows are summarised in a CF+ tree, and microclusters closer than the threshold are linked into
@@ -73,6 +64,8 @@ class CFPlus(Clusterer):
         Has `centers`, `radii`, `weights` and `labels`.
     """
 
+    _kind = CFPlusParams
+
     def __init__(
         self,
         threshold: float | Auto = CFPlusParams.threshold,
@@ -108,7 +101,7 @@ class CFPlus(Clusterer):
                 rows, params, _weights(sample_weight, len(rows))
             )
         self._adopt(model)
-        self.clusters_ = self._frame(self.table_)
+        self.__dict__.pop("_last_batch", None)
         return self
 
     def partial_fit(
@@ -144,6 +137,11 @@ class CFPlus(Clusterer):
         with self._running():
             return self.model_.predict(rows)
 
+    @property
+    def microclusters_(self) -> Microclusters:
+        """The leaf entries of the tree: their `centers`, `radii`, `weights` and `labels`."""
+        return self.model_.microclusters
+
     def __sklearn_is_fitted__(self) -> bool:
         return "_stream" in vars(self)
 
@@ -157,18 +155,11 @@ class CFPlus(Clusterer):
             else:
                 model, self.table_ = cluster_stream(self._stream)
                 self._adopt(model)
-                self.clusters_ = self._frame(self.table_)
         return vars(self)[name]
-
-    def _params(self) -> CFPlusParams:
-        return CFPlusParams(
-            **{field.name: getattr(self, field.name) for field in fields(CFPlusParams)}
-        )
 
     def _adopt(self, model: CFPlusModel) -> None:
         self.model_, self._stream = model, model.stream
         self.n_clusters_, self.threshold_ = model.n_clusters, model.threshold
-        self.microclusters_ = model.microclusters
 
     def _go_on(self, stream: Stream, last_batch: Any) -> None:
         for name in _RESULTS:

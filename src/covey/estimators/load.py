@@ -1,6 +1,7 @@
 """Saved models back into estimators."""
 
 from dataclasses import asdict
+from typing import Any
 
 from covey.estimators.base import Clusterer
 from covey.estimators.cfplus import CFPlus
@@ -8,10 +9,10 @@ from covey.estimators.snn import SNN
 from covey.files.models import read_model
 from covey.files.staging import StrPath
 
-_ESTIMATORS: dict[str, type[Clusterer]] = {"cfplus": CFPlus, "snn": SNN}
+_ESTIMATORS: dict[str, type[Clusterer[Any]]] = {"cfplus": CFPlus, "snn": SNN}
 
 
-def load(path: StrPath) -> Clusterer:
+def load(path: StrPath) -> Clusterer[Any]:
     """Return the fitted `CFPlus` or `SNN` that `save` or `covey cluster --save` wrote.
 
     Loading runs no code from the file. A file that is cut, damaged, foreign or from a newer covey

@@ -1,6 +1,5 @@
 """The scikit-learn face of shared-nearest-neighbour clustering."""
 
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +16,7 @@ from covey.snn.model import SNNModel
 from covey.snn.params import Density, SNNParams
 
 
-class SNN(Clusterer):
+class SNN(Clusterer[SNNParams]):
     """Clusters of any shape and of very different densities, by shared nearest neighbours.
 
     Identical rows count as one point. Two points that are each other's neighbours are as similar as
@@ -66,6 +65,8 @@ class SNN(Clusterer):
     [0, 0, 0, 0, 1, 1, 1, -1]
     """
 
+    _kind = SNNParams
+
     def __init__(
         self,
         n_neighbors: int | Auto = SNNParams.n_neighbors,
@@ -101,7 +102,6 @@ class SNN(Clusterer):
             result = cluster(self._rows(X, reset=True), params, graph)
         self._adopt(result.model)
         self.labels_, self.table_ = result.labels, result.table
-        self.clusters_ = self._frame(result.table)
         self.core_sample_indices_ = np.flatnonzero(result.core)
         return self
 
@@ -113,9 +113,6 @@ class SNN(Clusterer):
         check_is_fitted(self, "model_")
         with self._running():
             return self.model_.predict(self._rows(X, reset=False))
-
-    def _params(self) -> SNNParams:
-        return SNNParams(**{field.name: getattr(self, field.name) for field in fields(SNNParams)})
 
     def _adopt(self, model: SNNModel) -> None:
         self.model_ = model

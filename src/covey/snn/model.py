@@ -9,7 +9,7 @@ from covey.core.arrays import Floats, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.core.metrics import dimensions, map_blocks, usable
-from covey.core.model import State
+from covey.core.model import State, check_columns
 from covey.core.params import Metric, check_whole
 from covey.core.threads import thread_count
 from covey.neighbors.search import search
@@ -42,10 +42,7 @@ class SNNModel:
 
     def predict(self, rows: Rows) -> Labels:
         """Return the label of each row's nearest point, or noise beyond that point's reach."""
-        if rows.shape[1] != self.n_columns:
-            raise CoveyError(
-                f"The model was fitted on {self.n_columns} columns, not {rows.shape[1]}."
-            )
+        check_columns(self, rows)
         labels = np.empty(len(rows), np.int32)
 
         def label(points: Points, span: slice) -> None:
