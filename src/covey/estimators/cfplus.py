@@ -125,6 +125,8 @@ class CFPlus(Clusterer[CFPlusParams]):
         names = [getattr(model, "feature_names_in_", None) for model in (self, other)]
         if all(found is not None for found in names) and not np.array_equal(*names):  # type: ignore[arg-type]
             raise CoveyError(f"Models of the columns {names[0]} and {names[1]} cannot be merged.")
+        if self._scaling or other._scaling:
+            raise CoveyError("Models saved with --scale cannot be merged, as their units differ.")
         with self._running():
             stream = self._stream.under(self._params()).merged(other._stream)
         self._go_on(stream, np.empty((0, stream.n_columns)))
