@@ -3,8 +3,7 @@
     python -m benchmarks.files [--quick] [SECTION ...]
 
 Commands are timed as whole processes, start-up included; PyArrow and the other peers are timed
-after
-their imports. Each time is the best of several runs.
+after their imports. Each time is the best of several runs.
 """
 
 import argparse
@@ -13,8 +12,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
@@ -27,6 +25,7 @@ import pyarrow.parquet
 from matplotlib.figure import Figure
 
 import covey
+from benchmarks.timing import seconds
 
 # Reports the process's own peak: the one that the system gives a parent includes the parent's.
 _RUN = """
@@ -57,15 +56,6 @@ class Timing(NamedTuple):
         return f"| {self.job} | {self.seconds:.3g} | {memory} | {self.beside} | {other} |"
 
 
-def best_of(action: Callable[[], object], repeats: int = 3) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def command(arguments: str, **environment: str) -> float:
     """Run covey, and return its peak memory in MB."""
     line = [sys.executable, "-c", _RUN, *arguments.split()]
@@ -75,8 +65,8 @@ def command(arguments: str, **environment: str) -> float:
 
 def time_command(job: str, arguments: str, repeats: int = 3) -> Timing:
     peaks = []
-    seconds = best_of(lambda: peaks.append(command(arguments)), repeats)
-    return Timing(job, seconds, megabytes=max(peaks))
+    best = seconds(lambda: peaks.append(command(arguments)), repeats)
+    return Timing(job, best, megabytes=max(peaks))
 
 
 def generate(n_rows: int, name: str) -> None:
@@ -96,8 +86,8 @@ def first_run(scale: int) -> Iterator[Timing]:
     for method in ("cfplus", "snn") if scale == 1 else ():
         with tempfile.TemporaryDirectory() as cache:
             arguments = f"cluster small.csv -o out.csv -q --method {method}"
-            seconds = best_of(partial(command, arguments, NUMBA_CACHE_DIR=cache), 1)
-        yield Timing(f"10,000 rows with nothing compiled, {method}", seconds)
+            best = seconds(partial(command, arguments, NUMBA_CACHE_DIR=cache), 1)
+        yield Timing(f"10,000 rows with nothing compiled, {method}", best)
 
 
 def copy_with_arrow(source: str, target: str) -> None:
@@ -111,7 +101,7 @@ def convert(n_rows: int, source: str, target: str) -> Timing:
     timing = time_command(
         f"{n_rows:,} rows, {source} to {target}", f"cluster in.{source} -o out.{target}"
     )
-    floor = best_of(partial(copy_with_arrow, f"in.{source}", f"copy.{target}"))
+    floor = seconds(partial(copy_with_arrow, f"in.{source}", f"copy.{target}"))
     return timing._replace(beside="PyArrow read and write", other_seconds=floor)
 
 
@@ -125,7 +115,7 @@ def formats(scale: int) -> Iterator[Timing]:
         yield convert(n_rows, *pair.split())
     generate(n_rows, "in.npy")
     timing = time_command(f"{n_rows:,} rows, npy to parquet", "cluster in.npy -o out.parquet")
-    floor = best_of(
+    floor = seconds(
         lambda: pyarrow.parquet.write_table(
             pa.table([*np.load("in.npy").T], [*"xyz"]), "copy.parquet"
         )
@@ -149,7 +139,7 @@ def groups(scale: int) -> Iterator[Timing]:
         arguments = "cluster in.parquet --columns x,y --threshold 1 -o out.parquet"
         timing = time_command(f"{len(rows):,} rows in {count:,} groups", f"{arguments} --by site")
         yield timing._replace(
-            beside="without --by", other_seconds=best_of(partial(command, arguments))
+            beside="without --by", other_seconds=seconds(partial(command, arguments))
         )
 
 
@@ -161,20 +151,18 @@ def plots(scale: int) -> Iterator[Timing]:
         figure.add_subplot().scatter(*rows.T, s=1, c=labels, linewidths=0)
         figure.savefig("peer.png")
 
-    seconds = best_of(lambda: covey.plot(rows, labels, "plot.png"))
-    yield Timing(
-        f"covey.plot, {len(rows):,} rows", seconds, "Matplotlib scatter", best_of(scatter, 1)
-    )
+    best = seconds(lambda: covey.plot(rows, labels, "plot.png"))
+    yield Timing(f"covey.plot, {len(rows):,} rows", best, "Matplotlib scatter", seconds(scatter, 1))
 
 
 def models(scale: int) -> Iterator[Timing]:
     rows = covey.datasets.blobs(1_000_000 // scale).rows
     for model in (covey.CFPlus(0.1).fit(rows), covey.SNN(30, 13, 18).fit(rows)):
         job = f"{type(model).__name__} of {len(rows):,} rows"
-        dumping = best_of(lambda model=model: Path("peer").write_bytes(pickle.dumps(model)))
-        yield Timing(f"save {job}", best_of(partial(model.save, "m")), "pickle", dumping)
-        loading = best_of(lambda: pickle.loads(Path("peer").read_bytes()))
-        yield Timing(f"load {job}", best_of(partial(covey.load, "m")), "pickle", loading)
+        dumping = seconds(lambda model=model: Path("peer").write_bytes(pickle.dumps(model)))
+        yield Timing(f"save {job}", seconds(partial(model.save, "m")), "pickle", dumping)
+        loading = seconds(lambda: pickle.loads(Path("peer").read_bytes()))
+        yield Timing(f"load {job}", seconds(partial(covey.load, "m")), "pickle", loading)
 
 
 SECTIONS = {

@@ -1,17 +1,16 @@
 """SNN's whole fit beside other libraries' exact neighbour search alone, and how it scales.
 
-python -m benchmarks.snn [--quick] [blobs] [files] [r] [scale] [awkward]
+python -m benchmarks.snn [--quick] [blobs] [shapes] [predict] [files] [r] [scale] [awkward]
 """
 
-import argparse
 import multiprocessing
 import resource
 import shutil
 import subprocess
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -19,22 +18,10 @@ import pandas as pd
 
 import covey
 from benchmarks.families import SHARED
+from benchmarks.timing import print_header, run_parts, seconds
 from covey.core.metrics import embed
-from covey.core.threads import thread_count
 
 K, MIN_SHARED, MIN_DENSITY = 30, 13, 18
-
-
-def seconds(run, repeats=1):
-    """Return the best time of up to `repeats` runs; a run of over 3 s is not repeated."""
-    best = np.inf
-    for _ in range(repeats):
-        start = time.perf_counter()
-        run()
-        best = min(best, time.perf_counter() - start)
-        if best > 3:
-            break
-    return best
 
 
 def fit_seconds(rows, metric="euclidean"):
@@ -86,8 +73,8 @@ def fastest_peer(points):
     searches, few = peers(points), min(len(points) // 20, 500)
 
     def foreseen(search):
-        setup = seconds(lambda: search(points[:1]))
-        return setup + max(seconds(lambda: search(points[:few])) - setup, 0) * len(points) / few
+        setup = seconds(lambda: search(points[:1]), 1)
+        return setup + max(seconds(lambda: search(points[:few]), 1) - setup, 0) * len(points) / few
 
     estimates = {name: foreseen(search) for name, search in searches.items()}
     times = {}
@@ -104,7 +91,7 @@ def race(inputs):
     for name, rows, metric in inputs:
         ours = fit_seconds(rows, metric)
         peer, theirs = fastest_peer(embed(rows, metric))
-        print(f"| {name} | {ours:.3f} | {theirs:.2f} ({peer}) | {theirs / ours:.1f} |", flush=True)
+        print(f"| {name} | {ours:.3g} | {theirs:.3g} ({peer}) | {theirs / ours:.1f} |", flush=True)
 
 
 def race_on_blobs(share):
@@ -117,6 +104,33 @@ def race_on_blobs(share):
         return f"{len(rows):,} x {columns}, {kind}", rows, "euclidean"
 
     race(draw(*shape) for shape in shapes)
+
+
+def race_on_shapes(share):
+    shapes = [(n_rows, columns) for n_rows in (1000, 100_000) for columns in (2, 3, 10, 64)]
+    for_all = [*shapes, (1000, 768), (10**7, 2), (10**7, 3)]
+    sizes = sorted({(max(int(n_rows * share), 1000), columns) for n_rows, columns in for_all})
+    inputs = ((f"{n:,} x {d}", blobs(n, d, min(n // 100, 100)), "euclidean") for n, d in sizes)
+    rows = blobs(int(100_000 * share), 10)
+    copies = rows[np.random.default_rng(0).integers(len(rows) // 10, size=len(rows))]
+    variants = [
+        (f"{len(rows):,} x 10, float32", rows.astype(np.float32), "euclidean"),
+        (f"{len(rows):,} x 10, sorted", rows[np.argsort(rows[:, 0])], "euclidean"),
+        (f"{len(rows):,} x 10, 90% copies", copies, "euclidean"),
+        (f"{len(rows):,} x 10, cosine", rows, "cosine"),
+    ]
+    race(chain(inputs, variants))
+
+
+def race_predict(share):
+    from scipy.spatial import cKDTree
+
+    print_header("fitted and new rows", "predict, s", "SciPy's nearest point, s", "ratio")
+    for n_rows, columns in (10**6, 2), (100_000, 10), (20_000, 64):
+        rows, new = np.split(blobs(2 * int(n_rows * share), columns), 2)
+        ours = seconds(partial(covey.SNN(K, MIN_SHARED, MIN_DENSITY).fit(rows).predict, new))
+        theirs = seconds(partial(cKDTree(rows).query, new, workers=-1))
+        print(f"| {len(new):,} x {columns} | {ours:.3g} | {theirs:.3g} | {theirs / ours:.1f} |")
 
 
 def race_on_files(share):
@@ -186,6 +200,8 @@ def awkward(share):
 
 PARTS = {
     "blobs": race_on_blobs,
+    "shapes": race_on_shapes,
+    "predict": race_predict,
     "files": race_on_files,
     "r": race_with_r,
     "scale": scale,
@@ -193,18 +209,5 @@ PARTS = {
 }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}")
-    parser.add_argument("--quick", action="store_true", help="use 2%% of the rows")
-    options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no part is called {unknown.pop()}")
-    print(f"SNN({K}, {MIN_SHARED}, {MIN_DENSITY}), warm, {thread_count()} threads")
-    for part in options.parts or PARTS:
-        print()
-        PARTS[part](0.02 if options.quick else 1)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, PARTS, 0.02)

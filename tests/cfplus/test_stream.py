@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
 
-from covey import CFPlus, CoveyError
+from covey import CFPlus, CoveyError, load
 from covey.cfplus.fit import cluster, cluster_batches
-from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.datasets import blobs
 from covey.scores import adjusted_rand_index
@@ -50,11 +49,11 @@ def test_batches_read_again_give_the_fit_in_memory(n_rows, n_columns, threshold)
 
 
 @pytest.mark.parametrize(("n_rows", "n_columns", "threshold"), LONG)
-def test_a_state_resumes_as_if_never_saved(n_rows, n_columns, threshold):
+def test_a_loaded_model_resumes_as_if_never_saved(n_rows, n_columns, threshold, tmp_path):
     rows, _ = blobs(n_rows, n_columns, 5)
     first, second = np.split(rows, [n_rows // 2])
-    resumed = CFPlus(threshold)
-    resumed._adopt(CFPlusModel.from_state(streamed(first, n_rows, threshold).model_.to_state()))
+    streamed(first, n_rows, threshold).save(tmp_path / "half.covey")
+    resumed = load(tmp_path / "half.covey")
     expected = streamed(rows, n_rows, threshold)
     assert np.array_equal(resumed.partial_fit(second).predict(rows), expected.labels_)
 

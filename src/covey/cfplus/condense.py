@@ -35,10 +35,10 @@ class Condenser:
         return gathered if self.has_grid else self.tree(gathered).microclusters
 
     def gather(self, entries: Entries) -> Entries:
-        """Add up the entries by grid cell, if there is a grid."""
-        if not self.has_grid:
-            return entries
-        return add_up_cells(entries, make_grid(self.threshold, self.anchor))
+        """Drop the entries without weight, and add up the rest by grid cell if there is a grid."""
+        if self.has_grid:
+            return add_up_cells(entries, make_grid(self.threshold, self.anchor))
+        return entries if entries.weights.all() else entries.take(np.flatnonzero(entries.weights))
 
     def tree(self, gathered: Entries) -> Tree:
         """Return the CF+ tree of gathered entries, inserted in an order of their own."""

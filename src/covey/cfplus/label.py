@@ -1,52 +1,34 @@
 """Row labels: that of the nearest microcluster centre, or noise if beyond twice the threshold.
 
-Most rows need no search. In few dimensions each grid cell is judged once: either one label holds
-for all of it, or a short list of centres can be nearest. In many dimensions the search usually
-meets a centre less than half as far as its nearest centre of another label.
+Most rows need no search. In few dimensions their grid cell has a verdict. In many, the heaviest
+centre of some cluster is usually less than half as far as its nearest centre of another label.
 """
-
-import threading
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from covey.cfplus.grid import (
-    AHEAD,
-    CACHED_CELLS,
     MAX_DIMENSIONS,
-    CellTable,
-    Grid,
-    Triple,
-    cell_center,
-    cell_key,
-    fetch_ahead,
-    locate,
-    make_grid,
-    make_table,
-    triple,
 )
-from covey.cfplus.nodes import ZERO, square_between, squares_to
-from covey.cfplus.search import NO_LABEL, Centers, Hits, beats, make_hits, nearest, within
+from covey.cfplus.nodes import ZERO, squares_to
+from covey.cfplus.search import NO_LABEL, Centers, Hits, make_hits, nearest
 from covey.cfplus.tree import Index, Tree
+from covey.cfplus.verdicts import Labeller, cell_labeller
 from covey.core.arrays import Floats, Indices, Labels, Points, aligned_empty
-from covey.core.kernel import inline, kernel, step
+from covey.core.kernel import inline, kernel
 from covey.core.labels import NOISE
 from covey.core.lanes import WIDTH, below, load, lowest_bit
 from covey.core.threads import parallel_map, spans
 
-_VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_GUIDES = 256
-_MOST_CELLS = 1 << 19
 
 
-class _Memo(NamedTuple):
-    """The cells that one thread has judged."""
-
-    table: CellTable
-    lists: Indices  # each is a length, then that many positions
-    used: Indices  # how many cells, and how much of `lists`
-    center: Floats
+def labeller(index: Index, centers: Centers, threshold: float, n_rows: int) -> Labeller:
+    """Return a function that writes the labels of a block of points; threads may share it."""
+    if centers.labels.max(initial=NOISE) == NOISE:
+        return lambda points, labels: labels.fill(NOISE)
+    if centers.means.shape[1] <= MAX_DIMENSIONS:
+        return cell_labeller(index, centers, threshold, n_rows)
+    return lambda points, labels: _label_by_search(index, centers, points, labels, make_hits(index))
 
 
 def make_centers(tree: Tree, labels: Labels, ranks: Indices, reach: float) -> Centers:
@@ -69,34 +51,6 @@ def make_centers(tree: Tree, labels: Labels, ranks: Indices, reach: float) -> Ce
         )
         centers.guide_cleared[:] = cleared[padded]
     return centers
-
-
-def labeller(
-    index: Index, centers: Centers, threshold: float, n_rows: int
-) -> Callable[[Points, Labels], None]:
-    """Return a function that writes the labels of a block of points; threads may share it."""
-    size, dimensions = centers.means.shape
-    own, all_noise = threading.local(), centers.labels.max(initial=NOISE) == NOISE
-    # Small cells are more often settled, but each must be judged, which few rows do not repay.
-    grid = make_grid(threshold * (1 if n_rows > 200 * size else 1.6), np.zeros(min(dimensions, 3)))
-
-    def label(points: Points, labels: Labels) -> None:
-        hits = make_hits(index)
-        if all_noise:
-            labels[:] = NOISE
-        elif dimensions > MAX_DIMENSIONS:
-            _label_by_search(index, centers, points, labels, hits)
-        else:
-            if not hasattr(own, "memo"):
-                own.memo = _make_memo(min(n_rows, 16 * size + 1024, _MOST_CELLS), size, dimensions)
-            _label_by_cell(index, centers, grid, own.memo, points, labels, hits)
-
-    return label
-
-
-def _make_memo(cells: int, centers: int, dimensions: int) -> _Memo:
-    lists = np.empty(4 * cells + centers + 1, np.int64)
-    return _Memo(make_table(cells, 4), lists, np.zeros(2, np.int64), np.empty(dimensions))
 
 
 @kernel
@@ -129,80 +83,3 @@ def _guide(centers: Centers, point: Floats) -> int:
         if hit:
             return int(centers.guides[group * WIDTH + lowest_bit(hit)])
     return -1
-
-
-@kernel
-def _label_by_cell(
-    index: Index,
-    centers: Centers,
-    grid: Grid,
-    memo: _Memo,
-    points: Points,
-    labels: Labels,
-    hits: Hits,
-) -> None:
-    count = memo.used[0]
-    for row in range(len(points)):
-        if count > CACHED_CELLS and row % AHEAD == 0:
-            fetch_ahead(memo.table, grid, points[row : row + AHEAD])
-        if count == len(memo.table.cells):
-            for slot in range(len(memo.table.slots)):
-                memo.table.slots[slot] = 0
-            count = memo.used[1] = 0
-        key = cell_key(grid, triple(points, row))
-        cell = np.uint32(locate(memo.table, key, count))
-        if cell == count:
-            memo.table.cells[cell, _VERDICT] = _judge(index, centers, grid, memo, key, hits)
-            has_room = memo.used[1] + len(centers.means) < len(memo.lists)
-            count = count + 1 if has_room else len(memo.table.cells)
-        verdict = int(memo.table.cells[cell, _VERDICT])
-        if verdict < NOISE:
-            verdict = _label_from_list(centers, memo.lists[-2 - verdict :], points[row])
-        labels[row] = verdict
-    memo.used[0] = count
-
-
-@inline
-def _label_from_list(centers: Centers, listed: Indices, point: Floats) -> int:
-    best, least = -1, centers.reach**2
-    for item in range(1, listed[0] + 1):
-        square = square_between(point, centers.means[np.uint64(listed[item])])
-        if beats(centers, listed[item], square, best, least):
-            best, least = listed[item], square
-    return int(centers.labels[best]) if best >= 0 else NOISE
-
-
-@step
-def _judge(index: Index, centers: Centers, grid: Grid, memo: _Memo, key: Triple, hits: Hits) -> int:
-    """Return the verdict on a cell, having listed the centres that can be nearest if need be."""
-    center, side = memo.center, grid.side
-    for dimension in range(len(center)):
-        center[dimension] = cell_center(grid, key, dimension)
-        side += 1e-14 * (abs(center[dimension]) + grid.side)  # rounding blurs a cell's edges
-    corner = side / 2 * np.sqrt(len(center))
-    reach = centers.reach
-    if reach == np.inf:  # noise is assigned too, so the nearest centre bounds the search
-        reach = np.sqrt(nearest(index, centers, center, reach, NO_LABEL, hits)[1]) + corner
-    count = within(index, center, reach + corner, ZERO, hits, ZERO)
-    if count == 0:
-        return NOISE
-    best, least = hits.positions[0], hits.squares[0]
-    for hit in range(count):
-        best = hits.positions[hit] if hits.squares[hit] < least else best
-        least = min(least, hits.squares[hit])
-    start, length = memo.used[1], 0
-    label = int(centers.labels[best])
-    settled = label == NOISE or np.sqrt(least) + corner < centers.reach
-    for hit in range(count):
-        rival, lead = hits.positions[hit], hits.squares[hit] - least
-        for dimension in range(len(center)):  # the most that a corner of the cell can make up
-            lead -= side * abs(centers.means[rival, dimension] - centers.means[best, dimension])
-        if lead <= 1e-14 * hits.squares[hit]:
-            length += 1
-            memo.lists[start + length] = rival
-            settled &= centers.labels[rival] == label
-    if settled:
-        return label
-    memo.lists[start] = length
-    memo.used[1] += length + 1
-    return -2 - int(start)

@@ -53,7 +53,7 @@ class CFPlusModel:
         """Return the model whose clusters are the large enough groups, numbered by weight."""
         labels = groups.astype(np.int32)
         draft = cls(stream, threshold, entries, labels, tree)
-        return draft.renumbered(draft.entry_totals())[0]
+        return draft._renumbered(draft.entry_totals(), stream.params.min_cluster_size)[0]
 
     @property
     def params(self) -> CFPlusParams:
@@ -111,10 +111,15 @@ class CFPlusModel:
 
         Returns the new model, the new number of each old label, and the totals in the new order.
         """
-        least = self.params.min_cluster_size if self.params.n_clusters is None else 1
-        counts = totals.sizes / self.stream.unit
-        sizes = np.where(counts >= least * (1 - 1e-9) if least > 1 else counts > 0, counts, 0)
-        numbers = number_clusters(np.round(sizes, 6) + (sizes > 0), totals.means())
+        # With `assign_all`, the rows of a cluster dropped now would have to be labelled again.
+        return self._renumbered(
+            totals, 1 if self.params.assign_all else self.params.min_cluster_size
+        )
+
+    def _renumbered(self, totals: Totals, least: int) -> tuple["CFPlusModel", Labels, Totals]:
+        counts = np.round(totals.sizes / self.stream.unit, 6)  # so that equal shares tie
+        kept = totals.sizes > 0 if least == 1 or self.params.n_clusters else counts >= least
+        numbers = number_clusters(np.where(kept, counts + 1, 0), totals.means())
         order = np.argsort(numbers)[np.count_nonzero(numbers == NOISE) :]
         model = replace(self, labels=relabel(self.labels.copy(), numbers))
         return model, numbers, Totals(totals.sizes[order], totals.sums[order])

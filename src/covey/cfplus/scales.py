@@ -21,7 +21,7 @@ from covey.core.metrics import from_chord, to_chord
 from covey.core.peaks import merge_peaks
 from covey.core.threads import parallel_map
 
-FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
+_FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 _LEAST_PROBES = 4096
 
 
@@ -88,12 +88,15 @@ class Ladder:
         # The grid of the fit itself, if the sample is all the rows.
         self._anchor = anchor_of(sample.means[:ANCHOR_ROWS], params.metric)
         self._params = params
+        self.is_large = self.distinct.size > _FEW_POINTS
+        self.dimensions = sample.means.shape[1]
+        self.per_octave = 3 if self.is_large or self.dimensions > MAX_DIMENSIONS else 8
 
-    def scales(self, per_octave: int) -> Iterator[Scale]:
+    def scales(self) -> Iterator[Scale]:
         """Yield scales from coarse to fine, for as long as the caller asks."""
-        chords, above = self._chords(per_octave), None
+        chords, above = self._chords(), None
         # Two at a time, as a large sample keeps two threads busy and little is wasted at the end.
-        together = 2 if self.distinct.size > FEW_POINTS else 1
+        together = 2 if self.is_large else 1
         while some := list(islice(chords, together)):
             for scale in parallel_map(self._scale, some):
                 yield from self._between(above or scale, scale)
@@ -108,9 +111,9 @@ class Ladder:
             yield middle
             yield from self._between(middle, fine)
 
-    def _chords(self, per_octave: int) -> Iterator[float]:
+    def _chords(self) -> Iterator[float]:
         """Yield falling thresholds, from one at which the bulk of the points are one cluster."""
-        points = self.probes.means
+        points, per_octave = self.probes.means, self.per_octave
         offsets = points - np.median(points, axis=0)
         distances = np.sort(np.sqrt(np.einsum("ij,ij->i", offsets, offsets)))
         middle, outer = distances[[len(points) // 2, int(0.99 * (len(points) - 1) + 0.5)]]
@@ -118,7 +121,7 @@ class Ladder:
             yield 1e-6 * max(float(np.abs(points).max()), 1e-100)
             return
         # In many dimensions, points lie farther from each other than from their middle.
-        top = min(outer, 1e12 * middle) * (0.7 if points.shape[1] <= MAX_DIMENSIONS else 1.2)
+        top = min(outer, 1e12 * middle) * (0.7 if self.dimensions <= MAX_DIMENSIONS else 1.2)
         unit = middle if self._params.metric == "euclidean" else 1.0
         first = int(np.ceil(per_octave * np.log2(top / unit)))
         for step in range(first, first - 60 * per_octave, -1):

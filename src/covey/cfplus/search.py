@@ -8,7 +8,18 @@ from covey.cfplus.nodes import ZERO, groups_of, squares_to
 from covey.cfplus.tree import Index
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, step
-from covey.core.lanes import WIDTH, Lanes, below, load, lowest_bit, pack, splat, store
+from covey.core.lanes import (
+    WIDTH,
+    Lanes,
+    below,
+    convert,
+    count_bits,
+    load,
+    lowest_bit,
+    pack,
+    splat,
+    store,
+)
 
 NO_LABEL = ZERO - 2
 _SLACK = 1 + 1e-9  # so that rounding never prunes a true answer
@@ -39,7 +50,7 @@ class Hits(NamedTuple):
 def make_hits(index: Index, capacity: int | None = None) -> Hits:
     """Return space for `capacity` hits, or by default for whatever one query can find."""
     capacity = capacity or len(index.ends)
-    stack = np.empty((index.levels[index.root] + 1) * index.slots, np.int64)
+    stack = np.empty((index.levels[index.root] + 2) * index.slots, np.int64)
     return Hits(np.empty(capacity, np.int64), np.empty(capacity), stack, np.empty(WIDTH))
 
 
@@ -56,23 +67,19 @@ def within(index: Index, point: Floats, reach: float, start: int, hits: Hits, co
         depth -= 1
         node = hits.stack[depth]
         is_leaf = index.levels[node] == 0
-        if is_leaf and count + index.sizes[node] > len(hits.positions):
+        if is_leaf and count + index.slots > len(hits.positions):
             return -1
         first, last = groups_of(index.slots, node, index.sizes[node])
         for group in range(first, last):
             wanted, squares = _reachable(index, group, point, reach, start)
-            store(hits.lanes, 0, squares)
-            while wanted:
-                lane = lowest_bit(wanted)
-                wanted &= wanted - 1
-                entry = np.uint64(group * WIDTH + lane)
-                if is_leaf:
-                    hits.positions[count] = int(index.ends[entry]) - 1
-                    hits.squares[count] = hits.lanes[lane]
-                    count += 1
-                else:
-                    hits.stack[depth] = index.children[entry]
-                    depth += 1
+            if is_leaf:  # hits are packed rather than looped over, which would be mispredicted
+                positions = convert(load(index.ends, group * WIDTH) - 1.0, hits.positions)
+                store(hits.positions, count, pack(positions, wanted))
+                store(hits.squares, count, pack(squares, wanted))
+                count += count_bits(wanted)
+            else:
+                store(hits.stack, depth, pack(load(index.children, group * WIDTH), wanted))
+                depth += count_bits(wanted)
     return count
 
 

@@ -106,9 +106,11 @@ class Summary:
             try:
                 return attempt(summary)
             except TooManyMicroclusters:
-                if self.condenser.params.threshold != "auto":
+                coarser = summary.at(summary.condenser.distance * factor)
+                spans_sphere = coarser.condenser.threshold == summary.condenser.threshold
+                if self.condenser.params.threshold != "auto" or spans_sphere:
                     raise
-            summary, factor = summary.at(summary.condenser.distance * factor), factor**1.25
+            summary, factor = coarser, factor**1.25
 
     def finished(self) -> tuple["Summary", Tree]:
         """Return the tree of all the rows, and the summary that it was built from."""

@@ -12,9 +12,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey.cfplus.entries import Entries
-from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.scales import FEW_POINTS, Ladder, Scale
+from covey.cfplus.scales import Ladder, Scale
 from covey.cfplus.summary import NO_ROWS
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
@@ -31,31 +30,29 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     if not sample.size:
         raise CoveyError(NO_ROWS)
     ladder = Ladder(sample, params)
-    per_octave = (
-        8 if ladder.distinct.size <= FEW_POINTS and sample.means.shape[1] <= MAX_DIMENSIONS else 3
-    )
-    scales = _climb_down(ladder, per_octave, n_rows, params)
-    lives = lifetimes(scales, ladder.probes.weights, per_octave)
-    if sample.means.shape[1] == 1:  # no path leads around a chance gap, so fragments last longer
-        lives = [life / 2.5 for life in lives]
+    scales = _climb_down(ladder, n_rows, params)
+    lives = _lifetimes(scales, ladder)
     scores = [_score(scale, life) for scale, life in zip(scales, lives, strict=True)]
-    shortfalls = [_shortfall(scale, params.n_clusters or 0) for scale in scales]
-    best = int(np.lexsort(np.array([np.negative(scores), shortfalls]))[0])
-    if not params.n_clusters:
-        best += _last_splits(scales[best : best + per_octave + 1])
-    nearby = scales[max(best - per_octave, 0) : best + 1]
+    if wanted := params.n_clusters:
+        best = min(range(len(scales)), key=lambda i: (_shortfall(scales[i], wanted), -scores[i]))
+    else:
+        best = int(np.argmax(scores))
+        best += _last_splits(scales[best : best + ladder.per_octave + 1])
+    nearby = scales[max(best - ladder.per_octave, 0) : best + 1]
     return _with_fringes(nearby, lives[best], ladder.probes.weights).threshold
 
 
-def lifetimes(scales: Sequence[Scale], weights: Floats, per_octave: int) -> list[Floats]:
+def _lifetimes(scales: Sequence[Scale], ladder: Ladder) -> list[Floats]:
     """Return for how much of the next octave down each cluster keeps its probes."""
+    steps, weights = ladder.per_octave, ladder.probes.weights
+    doubt = 2.5 if ladder.dimensions == 1 else 1  # on a line no path leads around a chance gap
     lives, cut_short = [], scales[-1].noise < _MOST_NOISE
     for place, scale in enumerate(scales):
-        finer = scales[place + 1 : place + 1 + per_octave]
+        finer = scales[place + 1 : place + 1 + steps]
         kept = [np.ones(len(scale.counts)), *(scale.recurrence(each, weights) for each in finer)]
         if finer and cut_short:  # the scales that were not tried are taken to be like the last
-            kept += kept[-1:] * (per_octave - len(finer))
-        lives.append(np.sum(kept, axis=0) / per_octave)
+            kept += kept[-1:] * (steps - len(finer))
+        lives.append(np.sum(kept, axis=0) / steps / doubt)
     return lives
 
 
@@ -86,12 +83,12 @@ def _with_fringes(scales: Sequence[Scale], life: Floats, weights: Floats) -> Sca
     return chosen
 
 
-def _climb_down(ladder: Ladder, per_octave: int, n_rows: int, params: CFPlusParams) -> list[Scale]:
+def _climb_down(ladder: Ladder, n_rows: int, params: CFPlusParams) -> list[Scale]:
     """Return the scales from one cluster down to where finer ones are not worth their cost."""
     scales: list[Scale] = []
-    limit = params.microcluster_limit(ladder.distinct.means.shape[1])
+    limit = params.microcluster_limit(ladder.dimensions)
     enough = min(0.7 * ladder.distinct.size, max(8 * math.sqrt(n_rows), 12_000))
-    for scale in ladder.scales(per_octave):
+    for scale in ladder.scales():
         if scales and scale.microclusters > limit:
             break
         scales.append(scale)
@@ -100,7 +97,7 @@ def _climb_down(ladder: Ladder, per_octave: int, n_rows: int, params: CFPlusPara
         if scale.microclusters >= 4 * (params.n_clusters or 0) and (
             scale.noise > _MOST_NOISE
             or scale.microclusters > enough
-            or (ladder.distinct.size > FEW_POINTS and _has_settled(scales))
+            or (ladder.is_large and _has_settled(scales))
         ):
             break
     return scales
@@ -122,6 +119,6 @@ def _score(scale: Scale, life: Floats) -> float:
 
 def _shortfall(scale: Scale, wanted: int) -> int:
     """Rank a scale by whether it can give `wanted` clusters of some size: 0 is best."""
-    if not wanted or (scale.sizeable(wanted) >= wanted and scale.noise < 0.05):
+    if scale.sizeable(wanted) >= wanted and scale.noise < 0.05:
         return 0
     return 1 + max(4 * wanted - scale.microclusters, 0)

@@ -132,8 +132,6 @@ def _insert(
         if nodes.state[NODES_USED] + nodes.levels[node] + 2 > len(nodes.sizes):
             return row
         weight = weights[row] if len(weights) else 1.0
-        if weight == 0:
-            continue
         point, spread = means[row], spreads[row] if len(spreads) else 0.0
         for level in range(nodes.levels[node], -1, -1):
             groups = groups_of(nodes.slots, node, nodes.sizes[node])

@@ -1,0 +1,22 @@
+"""The speed and quality benchmarks still run."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("cfplus headline shapes scale", "| fit | the paper's grid"),
+        ("snn predict awkward", "| 90% in one pile"),
+        ("files models", "| load SNN"),
+        ("quality --no-peers", "held-out families"),
+    ],
+)
+def test_quick_mode(arguments, expected):
+    name, *parts = arguments.split()
+    line = [sys.executable, "-m", f"benchmarks.{name}", "--quick", *parts]
+    assert expected in subprocess.check_output(line, cwd=Path(__file__).parents[2], text=True)
