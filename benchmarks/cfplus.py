@@ -44,7 +44,7 @@ def blobs(n_rows, columns):
     rows = random.standard_normal((n_rows, columns))
     for start in range(0, n_rows, 100_000):
         rows[start : start + 100_000] += centers[truth[start : start + 100_000]]
-    threshold = 1.0 if columns <= 3 else 1.5 * columns**0.5
+    threshold = 1.0 if columns <= 3 else 1.4 * columns**0.5
     return Data(f"{n_rows:,} x {columns}", rows, truth, threshold)
 
 
@@ -67,6 +67,9 @@ def peers(data, rows=None):
 def race(job, data, ours, theirs):
     """Time covey and each peer, and print the row of the fastest."""
     repeats = 3 if data.rows.size > 10**6 else 15
+    if len(data.rows) <= 1000:  # these come first, so every kernel is compiled before it is timed
+        for run in (ours, *theirs.values()):
+            run()
     time, labels = timed(ours, repeats + 2)
     results = {name: timed(run, repeats, patience=1) for name, run in theirs.items()}
     peer, (peer_time, peer_labels) = min(results.items(), key=lambda item: item[1][0])

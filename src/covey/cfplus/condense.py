@@ -1,6 +1,7 @@
 """From rows to entries to microclusters, at one threshold."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from covey.cfplus.tree import Tree, build_tree
 from covey.core.arrays import Floats, Indices, Points
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
+
+SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -77,12 +80,19 @@ def places_on_a_line(points: Points) -> Floats:
 
 
 def _scrambled(points: Points) -> Indices:
-    """Return an order that is as good as random, and depends on neither row order nor copies.
+    """Return an order that is as good as random. For few points, row order and copies don't matter.
 
     In sorted order a microcluster's centre trails its newest rows, so it grows twice as long.
     """
+    if len(points) > 1 << 14:
+        return _shuffle(len(points))
     places = places_on_a_line(points)
     order = np.argsort(places)
-    ranks = np.cumsum(np.diff(places[order], prepend=0) != 0, dtype=np.uint64)
-    scrambled: Indices = order[np.argsort(ranks * np.uint64(0x9E3779B97F4A7C15))]
+    ranks = np.cumsum(np.diff(places[order], prepend=np.nan) != 0, dtype=np.uint64)
+    scrambled: Indices = order[np.argsort(ranks * SCRAMBLER)]
     return scrambled
+
+
+@lru_cache(1)  # chunks are of one size
+def _shuffle(count: int) -> Indices:
+    return np.argsort(np.arange(count, dtype=np.uint64) * SCRAMBLER)

@@ -1,10 +1,8 @@
 """A given number of clusters: merge basins, those least worth keeping apart first."""
 
-import heapq
 from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.guard import Terrain
@@ -49,13 +47,13 @@ def merge_down(
     if len(np.unique(basins[kept])) < wanted:
         basins, peaks, saddles = np.arange(entries.size), entries.weights, _NO_SADDLES
     members, groups = entries.take(np.flatnonzero(kept)), basins[kept]
-    while (excess := len(np.unique(groups)) - wanted) > 0:  # until near neighbours have joined all
+    while len(np.unique(groups)) > wanted:  # again, if the ways to near groups did not join enough
         weights = np.bincount(groups, members.weights, len(peaks)).astype(float)
         usable = weights[saddles.first] > 0
         over = [part[usable] for part in (*saddles, np.zeros(len(usable)))]
         across = _gaps(members, groups, len(peaks), threshold)
         ways = _Ways._make(map(np.concatenate, zip(over, across, strict=True)))
-        groups, saddles = _merge_cheapest(ways, weights, peaks, excess)[groups], _NO_SADDLES
+        groups, saddles = _merge_cheapest(ways, weights, peaks, wanted)[groups], _NO_SADDLES
     found = np.full(entries.size, NOISE)
     found[kept] = groups
     return found
@@ -76,28 +74,27 @@ def _gaps(members: Entries, groups: Indices, n_groups: int, threshold: float) ->
     return _Ways(first, second, np.zeros(gaps.size), gaps.ravel().clip(0) / threshold)
 
 
-def _merge_cheapest(ways: _Ways, weights: Floats, peaks: Floats, merges: int) -> Indices:
-    """Merge up to `merges` times, at a cost of the lighter group's weight times its separation."""
-    first, second, heights, gaps = (part.tolist() for part in ways)
-    weight, peak = weights.tolist(), peaks.tolist()
-    sets = DisjointSet(range(len(weight)))
-    # Costs only rise as groups grow, so a way is priced again only when it comes up.
-    queue = [(0.0, way) for way in range(len(first))]
-    made: list[int] = []
-    while queue and len(made) < merges:
-        known, way = heapq.heappop(queue)
-        one, other = sets[first[way]], sets[second[way]]
-        if one == other:
-            continue
-        depth = 1 - heights[way] / min(peak[one], peak[other])
-        cost = min(weight[one], weight[other]) * (depth**2 + gaps[way])
-        if cost > known:
-            heapq.heappush(queue, (cost, way))
-            continue
-        sets.merge(one, other)
-        weight[sets[one]], peak[sets[one]] = (
-            weight[one] + weight[other],
-            max(peak[one], peak[other]),
-        )
-        made.append(way)
-    return components(len(weight), ways.first[made], ways.second[made])
+def _merge_cheapest(ways: _Ways, weights: Floats, peaks: Floats, wanted: int) -> Indices:
+    """Return what each group merges into, until `wanted` are left or the ways run out.
+
+    A merge costs the lighter group's weight times its separation. Costs rise as groups grow, so
+    each round makes only a few of the merges that remain, and prices the rest again.
+    """
+    roots, peaks = np.arange(len(weights)), peaks.copy()
+    while len(ways.first) and (excess := np.count_nonzero(weights) - wanted):
+        first, second, heights, gaps = ways
+        lead = weights[first] - weights[second]
+        light = np.where(np.where(lead == 0, first < second, lead < 0), first, second)
+        depths = 1 - heights / np.minimum(peaks[first], peaks[second])
+        costs = weights[light] * (depths**2 + gaps)
+        cheapest = np.full(len(weights), np.inf)
+        np.minimum.at(cheapest, light, costs)
+        offers = np.flatnonzero(costs == cheapest[light])
+        offers = offers[np.unique(light[offers], return_index=True)[1]]  # one from each group
+        taken = offers[np.argsort(costs[offers], kind="stable")[: excess // 4 + 1]]
+        into = components(len(weights), first[taken], second[taken])
+        roots, weights = into[roots], np.bincount(into, weights, len(into)).astype(float)
+        np.maximum.at(peaks, into, peaks.copy())
+        apart = into[first] != into[second]
+        ways = _Ways(into[first[apart]], into[second[apart]], heights[apart], gaps[apart])
+    return roots

@@ -94,7 +94,7 @@ def _refine(tree: Tree, threshold: float, segments: Links, starts: Indices) -> I
         return Links(*map(np.concatenate, zip(*blocks, strict=True)))
 
     yield segments
-    block = 4096 if dimensions <= MAX_DIMENSIONS else min(max((1 << 22) // (size + 1), 32), 1024)
+    block = 4096 if dimensions <= MAX_DIMENSIONS else min(max((1 << 24) // (size + 1), 64), 1024)
     yield from parallel_stream(query, spans(size, block), "Linking")
 
 

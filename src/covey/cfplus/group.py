@@ -1,5 +1,6 @@
 """From a tree's microclusters to clusters."""
 
+from covey.cfplus.count import merge_down
 from covey.cfplus.entries import Entries
 from covey.cfplus.erc import link_components
 from covey.cfplus.guard import Terrain, survey
@@ -30,8 +31,6 @@ def group_terrain(
 ) -> Indices:
     """Return each microcluster's group, given the basins and the saddles between them."""
     if params.n_clusters is not None:
-        from covey.cfplus.count import merge_down  # slow to import, and seldom needed
-
         least_weight = params.min_cluster_size * unit * (1 - 1e-9)
         return merge_down(terrain, entries, threshold, params.n_clusters, least_weight)
     return merge_peaks(terrain.peaks, terrain.saddles, params.valley)[terrain.basins]

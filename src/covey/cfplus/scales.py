@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.condense import Condenser, anchor_of, places_on_a_line
+from covey.cfplus.condense import SCRAMBLER, Condenser, anchor_of, places_on_a_line
 from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.guard import survey
@@ -82,7 +82,7 @@ class Ladder:
         self._stride = -(-len(starts) // max(_LEAST_PROBES, len(starts) // 24))
         # On a sphere a point's own value picks it, so other rows change nothing. Elsewhere its rank
         # does, so that neither scale nor shift does.
-        by_value = places[order[starts]].view(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> 32
+        by_value = places[order[starts]].view(np.uint64) * SCRAMBLER >> 32
         numbers = np.arange(len(starts)) if params.metric == "euclidean" else by_value
         self.probes = self.distinct.take(np.flatnonzero(numbers % self._stride == 0))
         # The grid of the fit itself, if the sample is all the rows.

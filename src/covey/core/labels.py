@@ -17,13 +17,12 @@ def number_clusters(sizes: NDArray[Any], coordinates: Floats) -> Labels:
 
     Equal sizes go by `coordinates`, one row for each group, compared column by column.
     """
-    order = np.lexsort((coordinates[:, 0], -sizes))
-    tied = (np.diff(sizes[order]) == 0) & (np.diff(coordinates[order, 0]) == 0)
-    if (tied & (sizes[order][1:] > 0)).any():
-        order = np.lexsort((*coordinates.T[::-1], -sizes))
-    numbers = np.empty(len(sizes), np.int32)
-    numbers[order] = np.arange(len(sizes))
-    numbers[sizes <= 0] = NOISE
+    present = np.flatnonzero(sizes > 0)
+    order = present[np.lexsort((coordinates[present, 0], -sizes[present]))]
+    if ((np.diff(sizes[order]) == 0) & (np.diff(coordinates[order, 0]) == 0)).any():
+        order = present[np.lexsort((*coordinates[present].T[::-1], -sizes[present]))]
+    numbers = np.full(len(sizes), NOISE, np.int32)
+    numbers[order] = np.arange(len(order))
     return numbers
 
 
