@@ -83,7 +83,7 @@ def estimator(name):
 
     if name == "KMeans":
         assembler = VectorAssembler(inputCols=XY, outputCol="features")
-        return Pipeline(stages=[assembler, KMeans(k=100, maxIter=10, seed=0)])
+        return Pipeline(stages=[assembler, KMeans(k=100, maxIter=10, tol=0.0, seed=0)])
     return {
         "CFPlus": CFPlus(threshold=1.0, featuresCols=XY),
         "CFPlus, automatic": CFPlus(featuresCols=XY),
@@ -118,11 +118,9 @@ def memory_peaks():
         while not done.wait(0.5):
             with suppress(psutil.Error):
                 peaks["driver"] = max(peaks["driver"], psutil.Process().memory_info().rss)
-                for process in psutil.Process().children(recursive=True):
-                    if "CoarseGrainedExecutorBackend" in " ".join(process.cmdline()):
-                        family = [process, *process.children(recursive=True)]
-                        total = sum(each.memory_info().rss for each in family)
-                        peaks["executor"] = max(peaks["executor"], total)
+                for family in executors():
+                    total = sum(process.memory_info().rss for process in family)
+                    peaks["executor"] = max(peaks["executor"], total)
 
     threading.Thread(target=watch, daemon=True).start()
     try:
@@ -136,36 +134,60 @@ def beside_mllib(folder, scale):
     with spark_session("local[2]") as spark:
         for name in ("KMeans", "CFPlus", "CFPlus, automatic", "SNN", "SNN, automatic"):
             runs = 1 if scale > 1 else 4 if name.startswith("CFPlus") else 2
-            seconds = min(fit_and_transform(spark, name, path)[0] for _ in range(runs))
+            timed = (fit_and_transform(spark, name, path) for _ in range(runs))
+            seconds, model = min(timed, key=lambda run: run[0])
             baseline = baseline or seconds
-            print(f"{name:18} {seconds:6.1f} s {baseline / seconds:5.1f}x", flush=True)
+            note = f"{model.stages[-1].summary.numIter} iterations" if name == "KMeans" else ""
+            print(f"{name:18} {seconds:6.1f} s {baseline / seconds:5.1f}x {note}", flush=True)
 
 
-def on_executors(count, runs, warm_up):
-    """Return the seconds, clusters and memory of each run on `count` executors of one core."""
-    results = []
+def executors():
+    """Return each executor's JVM, followed by its Python workers."""
+    return [
+        [process, *process.children(recursive=True)]
+        for process in psutil.Process().children(recursive=True)
+        if "CoarseGrainedExecutorBackend" in " ".join(process.cmdline())
+    ]
+
+
+def pin_executors():
+    """Hold each executor to a core, or a lone one runs its JVM and its Python on two."""
+    for core, family in zip(sorted(os.sched_getaffinity(0)), executors(), strict=False):
+        for thread in (thread for process in family for thread in process.threads()):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, {core})
+
+
+def on_executors(folder, sizes, count, pinned):
+    """Return the seconds of each method on `count` executors of one task each."""
+    results = {}
     with spark_session(f"local-cluster[{count},1,4096]") as spark:
-        for name, path in runs:
-            fit_and_transform(spark, name, warm_up)
+        for name, n_rows in sizes.items():
+            path = grid_file(folder, n_rows)
+            fit_and_transform(spark, name, grid_file(folder, min(n_rows, 2_000_000)))
+            if pinned:
+                pin_executors()
             with memory_peaks() as peaks:
-                seconds, model = fit_and_transform(spark, name, path)
-            results.append(seconds)
+                results[name], model = fit_and_transform(spark, name, path)
             print(
-                f"{name:6} {model.clusterSizes.sum():>11,} rows, {model.numClusters:>5} clusters, "
-                f"{count} executors: {seconds:6.1f} s, executor {peaks['executor'] / 1e9:.2f} GB, "
+                f"{name:6} {n_rows:>11,} rows, {model.numClusters:>5} clusters, {count} executors: "
+                f"{results[name]:6.1f} s, executor {peaks['executor'] / 1e9:.2f} GB, "
                 f"driver {peaks['driver'] / 1e9:.2f} GB, {traffic(model.costs)}",
                 flush=True,
             )
     return results
 
 
-def large(folder, scale, counts=(2,)):
+def large(folder, scale):
     sizes = {"CFPlus": 128_000_000 // scale, "SNN": 20_000_000 // scale}
-    runs = [(name, grid_file(folder, n_rows)) for name, n_rows in sizes.items()]
-    warm_up = grid_file(folder, 2_000_000 // scale)
-    seconds = [apart(on_executors, count, runs, warm_up) for count in counts]
-    for name, *both in zip(sizes, *seconds, strict=True) if len(counts) > 1 else ():
-        print(f"{name:6} two executors are {both[1] / both[0]:.2f}x as fast as one")
+    apart(on_executors, folder, sizes, 2, False)
+
+
+def speed_up(folder, scale):
+    sizes = {"CFPlus": 32_000_000 // scale, "SNN": 6_000_000 // scale}
+    two, one = (apart(on_executors, folder, sizes, count, True) for count in (2, 1))
+    for name in sizes:
+        print(f"{name:6} two executors are {one[name] / two[name]:.2f}x as fast as one")
 
 
 def splits_of(rows, engine, count=8):
@@ -264,7 +286,7 @@ PARTS = {
     "costs": costs,
     "balance": balance,
     "large": large,
-    "executors": partial(large, counts=(2, 1)),
+    "executors": speed_up,
 }
 
 
@@ -275,7 +297,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no part is called {unknown.pop()}")
-    usual = ["engines", "costs"] if options.quick else [name for name in PARTS if name != "large"]
+    usual = ["engines", "costs"] if options.quick else PARTS
     with tempfile.TemporaryDirectory() as folder:
         for name in options.parts or usual:
             print(f"\n{name}", flush=True)

@@ -1,6 +1,6 @@
 """CFPlus as a pyspark.ml estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, cast
 
 import pandas as pd
@@ -20,11 +20,13 @@ from covey.core.model import State
 from covey.core.table import Totals
 from covey.engines.job import RoundCost
 from covey.engines.plan import Plan
-from covey.engines.rows import check_columns, predict_usable
+from covey.engines.rows import check_columns, even_blocks, predict_usable
 from covey.engines.spark import SparkEngine, SparkMail, task_threads
 from covey.spark.features import feature_splits, to_rows
 from covey.spark.params import ClustererParams, in_spark_spelling, param
 from covey.spark.saving import Savable, SavableModel, from_packet, to_packet
+
+_BLOCK_VALUES = 1 << 19  # the JVM holds the other columns of a block's rows meanwhile
 
 
 class _CFPlusParams(ClustererParams):
@@ -111,18 +113,26 @@ class CFPlusModel(_CFPlusParams, Model, SavableModel):
 def _udf(fitted: LocalModel) -> Callable[..., Column]:
     """Return a function of the feature columns alone, so that the others never leave the JVM."""
 
-    def predict(*columns: pa.Array) -> pa.Array:
-        with task_threads():
-            labels, usable = predict_usable(fitted, to_rows(columns, fitted.n_columns))
-        return pa.array(labels, mask=~usable)
+    def predict(batches: Iterator[tuple[pa.Array, ...]]) -> Iterator[pa.Array]:
+        # Spark's batches are small, and labelling is faster the more rows share a grid cell.
+        arrays = (to_rows(_columns(batch), fitted.n_columns) for batch in batches)
+        for rows in even_blocks(arrays, _BLOCK_VALUES, fitted.n_columns):
+            with task_threads():
+                labels, usable = predict_usable(fitted, rows)
+            yield pa.array(labels, mask=~usable)
 
-    def predict_series(*columns: pd.Series) -> pd.Series:
-        return predict(*map(_to_arrow, columns)).to_pandas()
+    def predict_series(batches: Iterator[tuple[pd.Series, ...]]) -> Iterator[pd.Series]:
+        arrays = (tuple(map(_to_arrow, _columns(batch))) for batch in batches)
+        return (labels.to_pandas() for labels in predict(arrays))
 
     udfs: Any = sql  # which has arrow_udf from Spark 4.1
     has_arrow = hasattr(udfs, "arrow_udf")
     udf = udfs.arrow_udf(predict, "int") if has_arrow else udfs.pandas_udf(predict_series, "int")
     return cast(Callable[..., Column], udf)
+
+
+def _columns(batch: Any) -> tuple[Any, ...]:
+    return batch if isinstance(batch, tuple) else (batch,)  # a lone column comes bare
 
 
 def _to_arrow(column: pd.Series) -> pa.Array:
