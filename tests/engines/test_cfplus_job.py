@@ -7,9 +7,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from covey import CoveyError
-from covey.cfplus import job
+from covey.cfplus import guard, job
+from covey.cfplus.erc import Links
 from covey.cfplus.fit import cluster
-from covey.cfplus.group import group_microclusters
+from covey.cfplus.group import group_terrain
 from covey.cfplus.job_regions import Regions
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import build_tree
@@ -69,9 +70,15 @@ def test_the_guard_across_regions_equals_the_guard_in_one_tree(columns, threshol
     rows = blobs(8000, columns, 3)[0] % 7
     model = fit_cfplus(rows, Plan(5), threshold=threshold, min_cluster_size=1, **extra).model
     tree = build_tree(model.entries, 0.0, model.params)
-    expected = group_microclusters(tree, threshold, 1.0, model.params)
+    # Merging down to n_clusters settles ties by position, so keep the model's positions.
+    place, weights = tree.sources, model.entries.weights
+    links = [Links(place[a], place[b], squares) for a, b, squares in guard.paths(tree, threshold)]
+    density = guard.densities(weights, links, guard.kernel_width(threshold, model.entries))
+    basins, is_peak = guard.basins_of(guard.steepest_neighbors(density, links))
+    terrain = guard.Terrain(basins, density[is_peak], guard.saddles_between(basins, density, links))
+    expected = group_terrain(terrain, model.entries, threshold, 1.0, model.params)
     assert model.n_clusters > 1
-    assert adjusted_rand_index(model.labels[tree.sources], expected) == 1
+    assert same_partition(model.labels, expected)
 
 
 @pytest.mark.parametrize("layout", ["grid", "sine"])
