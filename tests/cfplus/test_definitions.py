@@ -54,7 +54,8 @@ def test_new_rows_take_the_nearest_centres_label(seed):
     if model.assign_all and model.n_clusters_:
         centers, labels, reach = centers[labels >= 0], labels[labels >= 0], np.inf
     assert np.array_equal(model.predict(new), naive.row_labels(new, centers, labels, reach))
-    assert np.array_equal(model.predict(rows), model.labels_)
+    in_batches = [model.predict(batch) for batch in np.array_split(rows, min(len(rows), 7))]
+    assert np.array_equal(np.concatenate(in_batches), model.labels_)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])

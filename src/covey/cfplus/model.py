@@ -1,9 +1,8 @@
 """A fitted CFPlus: labelled microclusters, and the stream they came from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.search import Centers
 from covey.cfplus.stream import Stream
 from covey.cfplus.tree import Index, Tree, build_tree
+from covey.cfplus.verdicts import Labeller
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
@@ -170,9 +170,19 @@ class CFPlusModel:
         most = block_rows(rows, 0)
         return most if rows.shape[1] <= 3 else max(min(most, (1 << 25) // self.entries.size), 64)
 
-    def _labeller(self, rows: Rows) -> Callable[[Points, Labels], None]:
+    def _labeller(self, rows: Rows) -> Labeller:
         check_columns(self, rows)
-        return labeller(*self._search, to_chord(self.threshold, self.metric), len(rows))
+        # A labeller remembers the cells that it has judged, so batches share one until they are
+        # several times the rows that it was made for.
+        seen, planned, label = vars(self).get("_recent", (0, 0, None))
+        seen += len(rows)
+        if label is None or seen > 4 * planned:
+            planned, label = (
+                seen,
+                labeller(*self._search, to_chord(self.threshold, self.metric), seen),
+            )
+        self.__dict__["_recent"] = seen, planned, label
+        return cast(Labeller, label)
 
     @cached_property
     def _search(self) -> tuple[Index, Centers]:

@@ -50,7 +50,7 @@ def cell_labeller(index: Index, centers: Centers, threshold: float, n_rows: int)
     size, dimensions = centers.means.shape
     # Small cells are more often settled, but each must be judged, which few rows do not repay.
     grid = make_grid(threshold * (1 if n_rows > 200 * size else 1.6), np.zeros(dimensions))
-    cells, own = min(n_rows, 16 * size + 1024, _MOST_CELLS), threading.local()
+    cells, own = min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), threading.local()
 
     def label(points: Points, labels: Labels) -> None:
         if not hasattr(own, "memo"):
