@@ -18,11 +18,13 @@ from covey.core.threads import use_threads
 from covey.datasets import LAYOUTS
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan
+from covey.engines.rows import even_blocks
 
 _PLANS = {
     "one region a reducer": PAPER_PLAN,
     "packed regions": Plan(partitions=PAPER_PLAN.partitions),
 }
+_BATCH_VALUES = 1 << 22  # as many as a task of the job labels at a time
 
 
 def large(scale, report):
@@ -132,7 +134,10 @@ def _fit_everywhere(scale, inputs):
 
 
 def _fit_in_turn(splits, params):
-    return fit.cluster_batches(partial(splits.head, sys.maxsize), params)[1]
+    def read():
+        return even_blocks(splits.head(sys.maxsize), _BATCH_VALUES, None)
+
+    return fit.cluster_batches(read, params)[1]
 
 
 def _fit_job(splits, params):
