@@ -89,10 +89,10 @@ def _name_values(axes, name):
     if name == "seconds":
         axes.set_yscale("log")
         low, high = axes.get_ylim()
-        axes.yaxis.set_major_locator(LogLocator(subs=(1,) if high > 200 * low else (1, 2, 5)))
+        steps = (1,) if high > 200 * low else (1, 2, 5) if high > 5 * low else range(1, 10)
+        axes.yaxis.set_major_locator(LogLocator(subs=tuple(steps)))
         axes.yaxis.set_major_formatter(FormatStrFormatter("%g"))
-        if high > 5 * low:
-            axes.yaxis.set_minor_formatter(NullFormatter())
+        axes.yaxis.set_minor_formatter(NullFormatter())
     else:
         axes.set_ylim(0, 1.05 * axes.dataLim.y1)
 

@@ -44,7 +44,8 @@ def plots(scale, report):
         runs = {f"SNN{case.parameters}": case.fit_snn(), "SNN()": automatic}
         with report.figure(1, len(runs), f"_{name}", panel=(5, 4)) as panels:
             for axes, (method, labels) in zip(panels.flat, runs.items(), strict=True):
-                covey.plot(case.rows, labels, metric=case.metric, ax=axes).set_title(method)
+                covey.plot(case.rows, labels, metric=case.metric, ax=axes)
+                axes.set_title(method, loc="right")
                 results.append({"file": name, "method": method, **describe(labels)})
             axes.figure.supxlabel(f"Data: {SOURCES[name].credit}", fontsize=8)
     report.table(report.record(results))
