@@ -95,6 +95,15 @@ def test_csv_to_csv_keeps_every_byte(covey, places, towns, encoding):
     assert ("guessed" in " ".join(summary["notes"])) == encoding.startswith("cp")
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("São João", "cp1252"), ("Москва", "cp1251"), ("5 − 3", "utf-8")]
+)
+def test_one_accent_far_down_the_file_is_decoded(covey, places, name, encoding):
+    frame = pd.concat([places.assign(name="plain")] * 30 + [places[:1].assign(name=name)])
+    covey.labels("cluster", save(text(frame).encode(encoding)))
+    assert pd.read_parquet("labels.parquet").name.iloc[-1] == name
+
+
 def test_encoding_flag_overrules_the_guess(covey, places):
     covey.labels("cluster", save(text(places).encode("cp850")), "--encoding", "cp850")
     assert pd.read_parquet("labels.parquet").name.tolist() == places.name.tolist()

@@ -5,43 +5,49 @@ from collections.abc import Iterator
 from typing import IO
 
 import pyarrow as pa
-from charset_normalizer import from_bytes
 
 from covey.core.errors import CoveyError
 
 BLOCK_BYTES = 1 << 23
 _SEARCHED_BLOCKS = 16
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be"]
-_NARROW = [
-    "utf_8",
-    *(f"cp{page}" for page in (*range(1250, 1258), 850, 866, 874, 932, 949, 950)),
-    *("latin_1", "mac_roman", "koi8_r", "gb18030", "euc_jp"),
+_SAMPLE_BYTES = 1 << 20
+_PLAIN = bytes(range(1, 128))
+_ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "mac_roman", "gb18030"),
+    *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")),
+    *(f"cp{page}" for page in (*range(1250, 1258), 850, 932, 949)),
 ]
 
 
 def guess_encoding(stream: IO[bytes]) -> str:
-    """Return the encoding of the first stretch of the stream that is not plain ASCII."""
+    """Return the encoding that chardet finds."""
+    import chardet  # only text input needs it
+
+    guess = chardet.detect(
+        _sample(stream),
+        max_bytes=_SAMPLE_BYTES,
+        compat_names=False,
+        include_encodings=_ENCODINGS,
+        no_match_encoding=None,
+        empty_input_encoding="ascii",
+    )
+    if guess["encoding"] is None:
+        raise CoveyError("it is not text, or its encoding is rare. Give --encoding.")
+    return check_encoding(guess["encoding"])
+
+
+def _sample(stream: IO[bytes]) -> bytes:
+    """Return bytes from the first line that is more than plain ASCII, as no others tell."""
     for _ in range(_SEARCHED_BLOCKS):
         block = stream.read(BLOCK_BYTES)
-        wide = block[:256].count(0) > len(block[:256]) / 8
-        if wide or not block.isascii():
-            sample = _whole_characters(block) if len(block) == BLOCK_BYTES else block
-            matches = from_bytes(sample, cp_isolation=_WIDE if wide else _NARROW, threshold=1.0)
-            names = [match.encoding for match in matches]
-            if not names:
-                raise CoveyError("it is not text, or its encoding is rare. Give --encoding.")
-            return "utf-8" if "utf_8" in names else codecs.lookup(names[0]).name
-    return "ascii"
-
-
-def _whole_characters(block: bytes) -> bytes:
-    """Cut after four bytes, such as digits, that end a character in every encoding."""
-    ends = (end for end in range(len(block), 0, -4) if max(block[end - 4 : end]) < 0x40)
-    return block[: next(ends, len(block))]
+        if not block.isascii() or 0 in block:
+            start = block.rfind(b"\n", 0, len(block) - len(block.lstrip(_PLAIN))) + 1
+            return block[start:] + stream.read(_SAMPLE_BYTES + 1)
+    return b""
 
 
 def check_encoding(name: str) -> str:
-    """Return the usual name of an encoding that the user gave."""
+    """Return the usual name of an encoding, refusing an unknown one."""
     try:
         "a".encode(name)
     except LookupError:

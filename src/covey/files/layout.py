@@ -1,19 +1,18 @@
-"""How a text file lays out its table. DuckDB tells the separator; the cells tell the header."""
+"""How a text file lays out its table. CleverCSV tells the separator; the cells tell the header."""
 
 import csv
 import io
 import re
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from covey.core.errors import CoveyError
 from covey.files.numbers import is_missing, is_number
 
 SAMPLE_LINES = 200
+_SNIFFED_SIGNS = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -97,45 +96,17 @@ def _check_no_short_header(above: list[_Record], start: _Record, width: int) -> 
 def _find_dialect(lines: list[str], separator: str | None) -> Dialect:
     if not lines:
         raise CoveyError("it is empty.")
-    separator = separator or _reconsidered(_sniff_separator(lines), lines)
+    separator = separator or _sniff_separator(lines)
     return Dialect(separator, _has_quoting(lines, separator), padded=separator == " ")
 
 
 def _sniff_separator(lines: list[str]) -> str:
-    import duckdb  # only text input needs it
+    from clevercsv import Detector  # only text input needs it
 
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config={"threads": 1}) as database:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("".join(line.rstrip("\r\n") + "\n" for line in lines), "utf-8")
-        # A literal, since binding a parameter makes DuckDB import pandas.
-        path = "'" + str(sample).replace("'", "''") + "'"
-        lenient = "null_padding=true, all_varchar=true"
-        try:
-            return str(
-                database.sql(f"SELECT Delimiter FROM sniff_csv({path}, {lenient})").fetchall()[0][0]
-            )
-        except duckdb.Error:  # as when the sample ends inside quotes
-            return ","
-
-
-def _reconsidered(sniffed: str, lines: list[str]) -> str:
-    """The sniffer takes decimal commas for separators, and never tries spaces. So another sign
-    wins over its comma if it splits as many lines evenly, and into a greater share of numbers.
-    """
-
-    def merit(separator: str) -> tuple[int, float]:
-        rows = list(Dialect(separator, padded=True).reader("".join(lines)))
-        width = len(rows[-1 - len(rows) // 4])
-        cells = [cell for row in rows[-5:] for cell in row[:50]]
-        share = sum(map(_is_bare_number, cells)) / max(len(cells), 1)
-        even = sum(len(row) == width > 1 for row in rows)
-        return (even, share) if separator != " " or share > 0.5 else (0, 0)
-
-    return max(",;\t| ", key=merit) if sniffed == "," else sniffed
-
-
-def _is_bare_number(cell: str) -> bool:
-    return is_number(cell) and not cell.endswith(",")
+    found = Detector().detect("".join(lines)[:_SNIFFED_SIGNS], delimiters=list(",;\t| "))
+    if found is None:
+        raise CoveyError("several signs could separate its cells. Give --separator.")
+    return found.delimiter or ","  # a single column has none
 
 
 def _has_quoting(lines: list[str], separator: str) -> bool:
