@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from covey.core.threads import use_threads
+from covey.datasets import blobs
 from covey.neighbors.packets import search_in_packets
 from covey.neighbors.pool import NOBODY, new_found
 from covey.neighbors.search import nearest, search, search_own
@@ -75,7 +76,7 @@ def test_no_queries():
     assert search(tree, np.empty((0, 2)), 3).indices.shape == (0, 3)
 
 
-@pytest.mark.parametrize("kind", ["uniform", "wild", "lattice", "far and tight"])
+@pytest.mark.parametrize("kind", ["uniform", "wild", "placeholders", "lattice", "far and tight"])
 @pytest.mark.parametrize("k", [1, 20])
 def test_every_path_gives_the_same_result(kind, k):
     tree = build_tree(np.unique(awkward(kind, 700, 11), axis=0))
@@ -93,3 +94,13 @@ def test_a_far_outlier_ties_with_every_point_yet_reaches_few_leaves():
     found = new_found(1, 5)
     assert search_singly(tree, 5, query, np.full(1, NOBODY, np.int32), found) < 300
     assert_array_equal(found.indices, naive.nearest(tree.points, query, 5)[0])
+
+
+def test_scattered_placeholders_leave_the_search_as_narrow():
+    def leaves_reached(rows):
+        tree, found = build_tree(rows), new_found(len(rows), 10)
+        return search_in_packets(32, tree, 10, tree.points, np.full(len(rows), NOBODY, "i4"), found)
+
+    clean, holed = blobs(20_000, 40).rows, blobs(20_000, 40).rows
+    holed[np.random.default_rng(0).random(holed.shape) < 0.001] = -9e30
+    assert leaves_reached(holed) < 3 * leaves_reached(clean)

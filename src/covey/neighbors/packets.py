@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, Points
+from covey.core.arrays import Floats, Indices, Labels, Mask, Points
 from covey.core.kernel import inline, kernel, step
 from covey.core.lanes import load, lowest_bit, smaller, store
 from covey.neighbors.estimates import (
@@ -40,6 +40,8 @@ from covey.neighbors.pool import (
 from covey.neighbors.tree import FAN, LEAF, Stored, Tree, enclose
 from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, start_walk
 
+_WILD = 1e6  # a value this many leaf widths from the rest is a stray, such as -9e30 for "missing"
+
 
 class _Packet(NamedTuple):
     """The state of the queries that walk together."""
@@ -47,6 +49,7 @@ class _Packet(NamedTuple):
     estimator: Estimator
     box: Floats  # (low or high, column)
     bounds: Floats  # the largest exact square that a neighbour can have
+    lasts: Indices  # the k-th candidate, if the bound is its exact square, or else NOBODY
     cutoffs: Singles  # the largest estimate that a neighbour can have
     counts: Indices
     pools: Pool  # a stretch for each query, holding estimates
@@ -60,25 +63,57 @@ def search_in_packets(
 
     A packet has `width` queries, which is a multiple of BLOCK.
     """
-    columns, size = queries.shape[1], pool_size(k)
-    packet = _Packet(
-        new_estimator(width, columns, _typical_leaf_width(tree)),
+    typical = _typical_leaf_width(tree)
+    scratch = (
+        _new_packet(width, k, queries.shape[1], typical),
+        new_ranker(pool_size(k)),
+        new_stack(),
+    )
+    wild = _wild_queries(queries, typical)
+    if not wild.any():
+        return _search(tree, queries, skipped, k, width, found, *scratch)
+    # A wild query goes alone, as it would lead its whole packet to every leaf.
+    leaves = 0
+    for some, together in (~wild, width), (wild, 1):
+        part = found.blank(np.count_nonzero(some))
+        leaves += _search(tree, queries[some], skipped[some], k, together, part, *scratch)
+        found.put(some, part)
+    return leaves
+
+
+def _new_packet(width: int, k: int, columns: int, typical: float) -> _Packet:
+    return _Packet(
+        new_estimator(width, columns, typical),
         box=np.empty((2, columns)),
         bounds=np.empty(width),
+        lasts=np.empty(width, np.int64),
         cutoffs=np.empty(width, np.float32),
         counts=np.empty(width, np.int64),
-        pools=new_pool(width * size),
+        pools=new_pool(width * pool_size(k)),
         nearest=np.empty(BLOCK, np.float32),
     )
-    return _search(tree, queries, skipped, k, found, packet, new_ranker(size), new_stack())
 
 
 def _typical_leaf_width(tree: Tree) -> float:
+    """Return a leaf's longest side, leaving out the sides that a wild value has stretched."""
     bottom = tree.boxes[(tree.first_leaf - 1) // FAN :]
     sample = bottom[:: len(bottom) // 3 + 1]
-    widths = (sample[:, :, 1] - sample[:, :, 0]).max(axis=1).ravel()
-    widths = np.sort(widths[widths > 1e-150])
-    return float(widths[len(widths) // 2]) if len(widths) else 1.0
+    sides = sample[:, :, 1] - sample[:, :, 0]
+    return _usual(sides.max(axis=1, where=sides < _WILD * _usual(sides), initial=0))
+
+
+def _usual(lengths: Floats) -> float:
+    lengths = np.sort(lengths[lengths > 1e-150])
+    return float(lengths[len(lengths) // 2]) if len(lengths) else 1.0
+
+
+def _wild_queries(queries: Points, typical: float) -> Mask:
+    """Return which queries lie very far from both the one before and the one after."""
+    far = np.ones(len(queries) + 1, np.bool_)
+    if np.ptp(queries) < _WILD * typical:
+        return ~far[1:]
+    far[1:-1] = np.abs(np.diff(queries, axis=0)).max(axis=1) > _WILD * typical
+    return far[:-1] & far[1:]
 
 
 @kernel
@@ -87,14 +122,15 @@ def _search(
     queries: Points,
     skipped: Labels,
     k: int,
+    together: int,
     found: Found,
     packet: _Packet,
     ranker: Ranker,
     stack: Stack,
 ) -> int:
     leaves = 0
-    for start in range(0, len(queries), len(packet.counts)):
-        members = queries[start : start + len(packet.counts)]
+    for start in range(0, len(queries), together):
+        members = queries[start : start + together]
         _begin(packet, members)
         leaves += len(members) * _walk(tree, members, k, packet, ranker, stack)
         for query in range(len(members)):
@@ -109,7 +145,7 @@ def _begin(packet: _Packet, members: Points) -> None:
     set_queries(packet.estimator, members)
     for query in range(len(packet.counts)):
         packet.cutoffs[query] = np.inf if query < len(members) else -np.inf
-        packet.bounds[query], packet.counts[query] = UNBOUNDED, 0
+        packet.bounds[query], packet.lasts[query], packet.counts[query] = UNBOUNDED, NOBODY, 0
 
 
 @inline
@@ -125,7 +161,8 @@ def _walk(
     bound, covered, limit = UNBOUNDED, -1.0, 1 / packet.estimator.scale**2
     height = start_walk(stack)
     while covered < bound:
-        leaf, gap, height = next_leaf(tree, low, high, min(bound, limit), NOBODY, stack, height)
+        last = packet.lasts[0] if len(members) == 1 and bound <= limit else NOBODY
+        leaf, gap, height = next_leaf(tree, low, high, min(bound, limit), last, stack, height)
         if leaf == DONE:
             covered, limit, height = limit, UNBOUNDED, start_walk(stack)
         elif gap > covered:
@@ -200,7 +237,7 @@ def _bound_by_nearest(packet: _Packet, block: int, n_points: int) -> bool:
 @inline
 def _narrow(packet: _Packet, query: int, bound: float) -> None:
     if bound < packet.bounds[query]:
-        packet.bounds[query] = bound
+        packet.bounds[query], packet.lasts[query] = bound, NOBODY
         packet.cutoffs[query] = largest_estimate(packet.estimator, query, bound)
 
 
@@ -222,7 +259,7 @@ def _thin(
     if last or is_crowded(count, k):  # the estimates cannot tell these points apart
         measure(points, members[query], pool, count)
         _narrow(packet, query, keep_first(points, pool, count, k, ranker))
-        count = k
+        packet.lasts[query], count = pool.points[k - 1], k
         for index in range(0 if last else k):
             pool.squares[index] = as_estimate(packet.estimator, pool.squares[index])
     packet.counts[query] = count

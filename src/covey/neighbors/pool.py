@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Labels
+from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.kernel import inline, step
 from covey.core.lanes import (
     WIDTH,
@@ -55,6 +55,16 @@ class Found(NamedTuple):
     indices: Labels  # (queries, k): positions in the tree's points
     reach: Floats  # the squared distance to the last neighbour
     squares: Floats  # (queries, k) squared distances; has no rows unless asked for
+
+    def blank(self, n_queries: int) -> "Found":
+        """Return room for the same results of some other queries."""
+        return new_found(n_queries, self.indices.shape[1], len(self.squares) > 0)
+
+    def put(self, queries: Indices | Mask, part: "Found") -> None:
+        """Take in the results of some of the queries."""
+        self.indices[queries], self.reach[queries] = part.indices, part.reach
+        if len(self.squares):
+            self.squares[queries] = part.squares
 
 
 def pool_size(k: int) -> int:

@@ -69,11 +69,9 @@ def _fill(
         if order is None:
             plan.run(some(span), skipped[span], Found._make(part[span] for part in found))
             return
-        parts = new_found(span.stop - span.start, k, len(found.squares) > 0)
-        plan.run(some(span), skipped[span], parts)
-        found.indices[order[span]], found.reach[order[span]] = parts.indices, parts.reach
-        if len(found.squares):
-            found.squares[order[span]] = parts.squares
+        part = found.blank(span.stop - span.start)
+        plan.run(some(span), skipped[span], part)
+        found.put(order[span], part)
 
     plan = make_plan(tree, k + int(skipped[0] != NOBODY), len(queries), some)
     parallel_map(search_some, spans(len(queries), plan.task_size), "neighbours")
