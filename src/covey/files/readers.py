@@ -152,8 +152,12 @@ class ParquetReader:
                 yield Batch(pa.Table.from_batches([batch]).select(names))
 
     def _open(self) -> pyarrow.parquet.ParquetFile:
-        # A buffer keeps a huge row group from being read whole.
-        return pyarrow.parquet.ParquetFile(self._path, buffer_size=1 << 16, pre_buffer=False)
+        return pyarrow.parquet.ParquetFile(
+            self._path,
+            buffer_size=1 << 16,  # keeps a huge row group from being read whole
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us",  # Spark's unit; in nanoseconds, years past 2262 wrap
+        )
 
 
 def _row_bytes(metadata: pyarrow.parquet.FileMetaData) -> float:
