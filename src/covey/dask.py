@@ -20,22 +20,27 @@ from covey.core.columns import check_axis_order
 from covey.core.errors import CoveyError
 from covey.core.model import Model
 from covey.core.threads import use_threads
+from covey.core.words import did_you_mean
 from covey.engines.base import Splits
 from covey.engines.extras import needs_extra
 from covey.engines.job import Inbox, Job
 from covey.engines.plan import Plan
-from covey.engines.rows import RowLabels, check_columns, predict_usable
+from covey.engines.rows import RowLabels, check_widths, predict_usable
 from covey.snn import job as snn_job
 from covey.snn.params import SNNParams
 
 with needs_extra("dask"):
     import dask.array as da
     import dask.dataframe as dd
+    from dask import config
+    from dask.base import persist
     from dask.delayed import Delayed, delayed
 
     from covey.engines.dask import Bundle, DaskEngine, DaskMail
 
 Data = dd.DataFrame | da.Array
+Names = list[Hashable] | None  # of a frame's features; an array has none
+Labelled = tuple[list[Delayed], list[Delayed]]  # partitions, and the `RowLabels` of each
 
 
 class _Clusterer(ABC):
@@ -57,54 +62,55 @@ class _Clusterer(ABC):
     def fit(self, data: Data) -> Self:
         """Cluster the rows. Those with a missing or non-finite feature are left out."""
         data = _checked(data)
-        self._names = self.columns or getattr(data, "columns", None)
-        self._fit(self._splits(data))
+        given = getattr(data, "columns", None) if self.columns is None else self.columns
+        names = self._features(data, given)
+        features = _simplified(data if names is None else data[names])
+        self._fit(_splits(_partitions(features), names))
+        self._names = given
         self.n_clusters_, self.chosen_ = self.model_.n_clusters, self.model_.chosen
         return self
 
     def transform(self, frame: dd.DataFrame, column: str = "cluster") -> dd.DataFrame:
         """Return the frame with a column of labels, which are missing where features are."""
+        if isinstance(_checked(frame), da.Array):
+            raise CoveyError("transform adds a column to a data frame. For an array, use predict.")
         if column in frame.columns:
             raise CoveyError(f'The frame already has a column "{column}". Pass another `column`.')
-        frame, labels = self._label(frame)
-        parts = map(delayed(partial(_with_labels, column)), _partitions(frame), labels)
+        frame = _simplified(frame)
+        parts = map(delayed(partial(_with_labels, column)), *self._label(frame))
         meta = frame._meta.assign(**{column: pd.array([], "Int32")})
-        labelled = dd.from_delayed(list(parts), meta, frame.divisions, verify_meta=False)
+        # Else Dask would turn every column of lists, dates or decimals into text.
+        with config.set({"dataframe.convert-string": False}):
+            labelled = dd.from_delayed(list(parts), meta, frame.divisions, verify_meta=False)
         return cast(dd.DataFrame, labelled)
 
     def predict(self, data: Data) -> Any:
         """Return the labels of a frame as a series, or of an array as one that may be masked."""
+        data = _checked(data)
         if isinstance(data, dd.DataFrame):
-            return self.transform(data[self._features(data)], "")[""].rename("cluster")
-        array, labels = self._label(_checked(data))
-        blocks = zip(map(delayed(_masked), labels), array.chunks[0], strict=True)
+            return self.transform(data[self._fitted_features(data)], "")[""].rename("cluster")
+        blocks = zip(map(delayed(_masked), self._label(data)[1]), data.chunks[0], strict=True)
         return da.concatenate([da.from_delayed(each, (size,), np.int32) for each, size in blocks])
 
     def fit_predict(self, data: Data) -> Any:
         return self.fit(data).predict(data)
 
-    def _label(self, data: Data) -> tuple[Any, list[Delayed]]:
-        """Return the data, and the `RowLabels` of each of its partitions."""
+    def _label(self, data: Data) -> Labelled:
+        names = self._fitted_features(data)
+        check_widths([self.model_.n_columns, data.shape[1] if names is None else len(names)])
+        return self._label_parts(_partitions(data), names)
+
+    def _fitted_features(self, data: Data) -> Names:
         if not hasattr(self, "model_"):
             raise CoveyError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        names = self._features(data)
-        check_columns([self.model_.n_columns, data.shape[1] if names is None else len(names)])
-        return self._label_fitted(data)
+        return self._features(data, self._names)
 
-    def _splits(self, data: Data) -> Splits:
-        return DaskEngine().partitions(_partitions(data), partial(_batches, self._features(data)))
-
-    def _features(self, data: Data) -> list[Hashable] | None:
+    def _features(self, data: Data, given: Sequence[Hashable] | None) -> Names:
         if isinstance(data, da.Array):
             return None
-        names = list(data.columns if self._names is None else self._names)
-        for name in names:
-            if name not in data.columns:
-                raise CoveyError(f"The frame has no column {name!r}. It has {list(data.columns)}.")
-            if not pd.api.types.is_numeric_dtype(data.dtypes[name]):
-                raise CoveyError(
-                    f"The column {name!r} is not numeric. Name the features by `columns`."
-                )
+        wanted = data.columns if given is None else given
+        names = [wanted] if isinstance(wanted, str) else list(wanted)
+        _check_features(data, names)
         if self.params.metric == "geo":
             check_axis_order(list(map(str, names)))
         return names
@@ -113,7 +119,7 @@ class _Clusterer(ABC):
     def _fit(self, splits: Splits) -> None: ...
 
     @abstractmethod
-    def _label_fitted(self, data: Any) -> tuple[Any, list[Delayed]]: ...
+    def _label_parts(self, parts: list[Delayed], names: Names) -> Labelled: ...
 
 
 class CFPlus(_Clusterer):
@@ -125,10 +131,10 @@ class CFPlus(_Clusterer):
         self.model_, totals, self.costs_ = cfplus_job.cluster(splits, self.params, self.plan)
         self.sizes_ = totals.sizes.astype(np.int64)
 
-    def _label_fitted(self, data: Any) -> tuple[Any, list[Delayed]]:
+    def _label_parts(self, parts: list[Delayed], names: Names) -> Labelled:
         model = delayed(cfplus_job.for_sharing(self.model_), traverse=False)
-        predict = delayed(partial(_predict, self._features(data)))
-        return data, [predict(model, part) for part in _partitions(data)]
+        predict = delayed(partial(_predict, names))
+        return parts, [predict(model, part) for part in parts]
 
 
 class SNN(_Clusterer):
@@ -143,13 +149,13 @@ class SNN(_Clusterer):
         self.model_, self.costs_ = snn_job.cluster(splits, self.params, self.plan)
         self.sizes_ = self.model_.sizes
 
-    def _label_fitted(self, data: Any) -> tuple[Any, list[Delayed]]:
-        data = data.persist()
-        splits = self._splits(data)
+    def _label_parts(self, parts: list[Delayed], names: Names) -> Labelled:
+        parts = list(persist(*parts))
+        splits = _splits(parts, names)
         with Job(splits.engine) as job:
-            mail: DaskMail = self.model_.label_splits(job, splits, data.npartitions)
+            mail: DaskMail = self.model_.label_splits(job, splits, len(parts))
             bundles = dict(mail.bundles())
-        return data, [delayed(_open)(bundles.get(split)) for split in range(data.npartitions)]
+        return parts, [delayed(_open)(bundles.get(split)) for split in range(len(parts))]
 
 
 def _checked(data: object) -> Data:
@@ -163,18 +169,39 @@ def _checked(data: object) -> Data:
     )
 
 
+def _check_features(frame: dd.DataFrame, names: list[Hashable]) -> None:
+    if not names:
+        raise CoveyError("There are no columns to cluster. Name the features by `columns`.")
+    for name in names:
+        if name not in frame.columns:
+            hint = did_you_mean(str(name), list(map(str, frame.columns)))
+            raise CoveyError(f'The frame has no column "{name}". {hint}')
+        if not pd.api.types.is_numeric_dtype(frame.dtypes[name]):
+            raise CoveyError(f'The column "{name}" is not numeric. Name the features by `columns`.')
+
+
+def _simplified(data: Any) -> Any:
+    """Return a frame that reads only the columns and rows that it keeps."""
+    return data if isinstance(data, da.Array) else data.simplify()
+
+
 def _partitions(data: Any) -> list[Delayed]:
-    parts = data.to_delayed()
-    return list(parts.ravel() if isinstance(data, da.Array) else parts)
+    if isinstance(data, da.Array):
+        return list(data.to_delayed().ravel())
+    return list(data.to_delayed(optimize_graph=False))  # optimising would merge partitions
 
 
-def _batches(names: list[Hashable] | None, part: Any) -> list[Floats]:
+def _splits(parts: list[Delayed], names: Names) -> Splits:
+    return DaskEngine().partitions(parts, partial(_batches, names))
+
+
+def _batches(names: Names, part: Any) -> list[Floats]:
     if names is None:
         return [np.ma.filled(part.astype(np.float64, copy=False), np.nan)]
     return [part[names].to_numpy(np.float64, na_value=np.nan)]
 
 
-def _predict(names: list[Hashable] | None, model: Model, part: Any) -> RowLabels:
+def _predict(names: Names, model: Model, part: Any) -> RowLabels:
     with use_threads(1):
         return predict_usable(model, *_batches(names, part))
 

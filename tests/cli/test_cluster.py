@@ -110,7 +110,7 @@ def test_limits_are_refused(covey, places, monkeypatch):
     assert "the limit is 6" in covey.refusal("cluster", "wide.npy")
     monkeypatch.setattr("covey.cli.job.most_rows_held", lambda *_: 100)
     assert "room for 100 rows" in covey.refusal("cluster", "places.csv", "--by", "name")
-    np.save("long.npy", np.random.default_rng(0).random((2000, 2)))
+    np.save("long.npy", np.random.default_rng(0).random((50_000, 2)))
     assert "limit is 1,000" in covey.refusal("cluster", "long.npy", "--n-neighbors", 1500)
 
 
@@ -136,6 +136,12 @@ def test_scale_is_saved_with_the_model(covey, blobs, towns):
     model = library.load("m.covey")
     assert model.predict(wide).tolist() == towns
     assert model.clusters_.center_y[2] == pytest.approx(wide.y[100:].mean())
+
+
+def test_weights_that_are_shares_change_nothing(covey, blobs):
+    blobs.assign(w=1 / 120).to_parquet("in.parquet")
+    unweighted = covey.labels("cluster", "blobs.parquet")
+    assert covey.labels("cluster", "in.parquet", "--weight", "w") == unweighted
 
 
 def test_weights(covey, blobs):
@@ -303,6 +309,13 @@ def test_parquet_columns_of_any_type_come_through(covey, blobs):
         str(2**64 - 1),
     ]
     assert float(row.x) == blobs.x[0]
+
+
+def test_far_dates_as_spark_writes_them_come_through(covey, blobs):
+    table = pa.table({**blobs, "until": np.full(120, "9999-12-31", "datetime64[us]")})
+    pq.write_table(table, "in.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    covey.labels("cluster", "in.parquet")
+    assert pq.read_table("labels.parquet")["until"] == table["until"]
 
 
 def test_predict_finds_the_models_columns(covey, places, towns):

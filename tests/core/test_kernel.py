@@ -28,10 +28,11 @@ def test_editing_a_callee_in_another_file_recompiles(tmp_path):
     core = copy_package(tmp_path) / "core"
     header = "from covey.core.kernel import inline, kernel\n"
     (core / "caller.py").write_text(
-        header + "from covey.core.callee import inner\n@kernel\ndef outer(): return inner()"
+        header + "from covey.core.deep.callee import inner\n@kernel\ndef outer(): return inner()"
     )
+    (core / "deep").mkdir()
     for value in (1, 22):
-        (core / "callee.py").write_text(header + f"@inline\ndef inner(): return {value}")
+        (core / "deep" / "callee.py").write_text(header + f"@inline\ndef inner(): return {value}")
         found = run(tmp_path, "from covey.core.caller import outer; print(outer())")
         assert found.stdout.strip() == str(value)
 

@@ -43,6 +43,18 @@ def test_refitting_from_a_graph_equals_a_fresh_fit(rows):
     assert covey.SNN().fit(rows, graph=graph).n_neighbors_ <= 25
 
 
+def test_a_large_graph_gives_the_automatic_values_of_a_fresh_fit():
+    rows = awkward("blobs", 13_000, 2)
+    reused = covey.SNN().fit(rows, graph=covey.neighbor_graph(rows, 35))
+    assert reused.model_.chosen == covey.SNN().fit(rows).model_.chosen
+
+
+@pytest.mark.parametrize("n_jobs", [0, "all"])
+def test_a_bad_thread_count_is_named(n_jobs):
+    with pytest.raises(covey.CoveyError, match="n_jobs"):
+        covey.neighbor_graph([[0], [1]], 1, n_jobs=n_jobs)
+
+
 def test_a_graph_that_does_not_fit_is_refused(rows):
     graph = covey.neighbor_graph(rows, 10)
     for model, other, cause in [

@@ -89,6 +89,17 @@ def test_cosine_keeps_one_copy_of_wide_rows():
     assert peak_bytes(lambda: snn(metric="cosine", n_jobs=1).fit(rows)) < 1.6 * rows.nbytes
 
 
+def test_huge_lists_are_refused_before_the_search(monkeypatch):
+    rows = np.random.default_rng(0).random((40_000, 2))
+    monkeypatch.setattr("covey.neighbors.graph.search_own", lambda *_: pytest.fail("searched"))
+    monkeypatch.setattr("covey.neighbors.limits.free_bytes", lambda: 10**9)
+    for k, message in (10**9, "at most 32,767"), (10_000, "needs 2.4 GB for 40,000 points"):
+        with pytest.raises(covey.CoveyError, match=message):
+            covey.SNN(k).fit(rows)
+        with pytest.raises(covey.CoveyError, match=message):
+            covey.neighbor_graph(rows, k)
+
+
 def test_ties_on_a_grid():
     grid, random = np.indices((6, 6)).reshape(2, -1).T, np.random.default_rng(0)
     expected = covey.SNN(3, 0, 2).fit_predict(grid)

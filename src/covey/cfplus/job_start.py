@@ -1,7 +1,7 @@
 """Settle the threshold and the grid of a job, from the very rows that a fit in memory would use."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from covey.cfplus.entries import Entries
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.sample import Sample, sample_positions
 from covey.cfplus.stream import Stream
-from covey.cfplus.summary import Summary
+from covey.cfplus.summary import ANCHOR_ROWS, Summary
 from covey.cfplus.threshold import choose_threshold
 from covey.core.arrays import Floats, Indices, Rows
 from covey.core.errors import CoveyError
@@ -20,8 +20,6 @@ from covey.core.params import Metric
 from covey.engines.base import Splits
 from covey.engines.job import DRIVER, Job, Outbox
 from covey.engines.rows import Count, columns_of, first_batches, usable_blocks
-
-_HEAD_ROWS = 1 << 14  # as many as `Summary.start` looks at
 
 
 class Picked(NamedTuple):
@@ -44,7 +42,7 @@ def begin(job: Job, splits: Splits, params: CFPlusParams) -> Stream:
 
 def _usable_head(splits: Splits, metric: Metric) -> Floats | None:
     """Return the usable ones of the first rows, which spares a pass over all of them."""
-    batches = first_batches(splits.head(_HEAD_ROWS), _HEAD_ROWS)
+    batches = first_batches(splits.head(ANCHOR_ROWS), ANCHOR_ROWS)
     blocks = list(usable_blocks(batches, metric, BLOCK_VALUES))
     return np.concatenate(blocks) if blocks else None
 
@@ -58,7 +56,7 @@ def _head_and_sample(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, 
     first = {count.split: start for count, start in zip(counts, starts, strict=True)}
 
     positions = sample_positions(n_rows, dimensions(columns, metric))
-    wanted = np.union1d(np.arange(min(_HEAD_ROWS, n_rows)), positions)
+    wanted = np.union1d(np.arange(min(ANCHOR_ROWS, n_rows)), positions)
     sampled = job.scan(splits, partial(_pick, metric, first, wanted))
     picked = job.collect("sample", sampled, Picked, hold=False).all(Picked)
     if sum(len(part.rows) for part in picked) != len(wanted):
@@ -66,14 +64,14 @@ def _head_and_sample(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, 
     rows = np.concatenate([part.rows for part in picked])
     points = embed(rows[np.searchsorted(wanted, positions)], metric)
     entries = Entries(points, np.ones(len(points)), np.zeros(len(points)))
-    return rows[:_HEAD_ROWS], Sample(entries, positions, n_rows)
+    return rows[:ANCHOR_ROWS], Sample(entries, positions, n_rows)
 
 
 def _count(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
-    count = Count(split, 0, 0)
-    for rows in usable_blocks(batches, metric, BLOCK_VALUES):
-        count = Count(split, count.rows + len(rows), rows.shape[1])
-    yield DRIVER, count
+    yield (
+        DRIVER,
+        reduce(Count.plus, usable_blocks(batches, metric, BLOCK_VALUES), Count(split, 0, 0)),
+    )
 
 
 def _pick(

@@ -71,10 +71,7 @@ def _clustered(job: Job) -> Iterator[Clustering]:
     elif isinstance(job.params, CFPlusParams) and not job.options.engine:
         from covey.cfplus.fit import cluster_batches
 
-        model, totals = cluster_batches(job.read, job.params)
-        yield Clustering(
-            lambda rows, _: model.predict(rows), model.n_clusters, model.chosen, model, totals
-        )
+        yield Clustering.by_prediction(*cluster_batches(job.read, job.params))
     else:
         from covey.cli import distributed
 

@@ -45,8 +45,7 @@ def _fit(job: Job, engine: Engine, plan: Plan, folder: Path) -> Clustering:
     splits = engine.read(readers)
     if isinstance(job.params, CFPlusParams):
         model, totals, _ = cfplus_job.cluster(splits, job.params, plan)
-        found = model.n_clusters, model.chosen, model, totals
-        return Clustering(lambda rows, _: model.predict(rows), *found)
+        return Clustering.by_prediction(model, totals)
     cells = snn_job.cluster(splits, job.params, plan).model
     labels = _stage_labels(cells, splits, len(readers), folder / "labels")
     whole = cells.gathered() if job.options.save else None

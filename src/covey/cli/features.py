@@ -12,13 +12,11 @@ from covey.core.metrics import dimensions, usable
 from covey.core.params import Metric
 from covey.core.progress import track_rows
 from covey.core.scaling import Scaling
-from covey.core.table import NO_WEIGHTS
+from covey.core.table import HEAVIEST, NO_WEIGHTS
 from covey.core.threads import read_ahead
 from covey.files.blocks import Batch
 from covey.files.source import Source
 from covey.files.values import Values
-
-_HEAVIEST = 1e100
 
 
 class Block(NamedTuple):
@@ -57,7 +55,7 @@ class Features:
         fine, weights = usable(rows, self.metric), NO_WEIGHTS
         if self.weights:
             weights = self.weights.matrix(cells)[:, 0]
-            fine &= (weights >= 0) & (weights <= _HEAVIEST)
+            fine &= (weights >= 0) & (weights <= HEAVIEST)
             weights = weights[fine]
         return Block(fine, rows if fine.all() else rows[fine], weights)
 

@@ -10,7 +10,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cli.features import Block
 from covey.cli.job import Clustering, Groups, Job, held_labels
 from covey.cli.methods import Fit, Params, fit_rows
-from covey.core.arrays import Floats, Indices, Labels
+from covey.core.arrays import Floats, Indices, Labels, concatenated
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
 from covey.core.progress import track
@@ -90,7 +90,7 @@ def _combine(groups: list[_Group], found: list[_Found], n_rows: int) -> tuple[La
     for group, (own, table, _) in zip(groups, found, strict=True):
         labels[group.members] = np.where(own == NOISE, NOISE, own + count)
         count += len(table.sizes)
-    table = ClusterTable(*map(np.concatenate, zip(*(each.table for each in found), strict=True)))
+    table = concatenated([each.table for each in found])
     numbers = number_clusters(table.sizes, table.centers)
     return relabel(labels, numbers), table.take(np.argsort(numbers))
 

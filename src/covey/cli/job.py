@@ -4,14 +4,14 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 
 from covey.cli.choice import choose_columns
 from covey.cli.features import Block, Features
-from covey.cli.memory import check_neighbors, most_rows_held
+from covey.cli.memory import most_rows_held
 from covey.cli.methods import Params, params_from
 from covey.cli.scan import Cursor, Scan, scan_rows
 from covey.core.arrays import Floats, Labels, Mask
@@ -44,10 +44,6 @@ class Job:
         """Yield the usable rows in order, as the method sees them."""
         return (self.features.scaled(b.rows) for b in self.blocks("Clustering") if len(b.rows))
 
-    def rows(self) -> Floats | None:
-        """Return all that `read` yields at once, or None if that is too much to hold."""
-        return self.features.scaled(self.scan.whole.rows) if self.scan.whole else None
-
 
 class Clustering(NamedTuple):
     """What was found. Missing totals and tables are measured from the labels."""
@@ -60,6 +56,13 @@ class Clustering(NamedTuple):
     table: ClusterTable | None = None
     groups: "Groups | None" = None
     core: Mask | None = None  # which rows are core points of SNN
+
+    @classmethod
+    def by_prediction(cls, model: Model, totals: Totals) -> Self:
+        """Return the clustering whose labels are worked out when they are asked for."""
+        return cls(
+            lambda rows, _: model.predict(rows), model.n_clusters, model.chosen, model, totals
+        )
 
 
 class Groups(NamedTuple):
@@ -81,12 +84,6 @@ def open_inputs(options: Namespace) -> Iterator[Source]:
     )
     with open_source(options.inputs, reading) as source:
         yield source
-
-
-@contextmanager
-def open_job(options: Namespace) -> Iterator[Job]:
-    with open_inputs(options) as source:
-        yield prepare_job(options, source)
 
 
 def prepare_job(options: Namespace, source: Source) -> Job:
@@ -123,8 +120,6 @@ def _scan(features: Features, params: Params, options: Namespace) -> Scan:
         raise too_many
     if options.weight and scan.whole and not scan.whole.weights.any():
         raise CoveyError(f"Every weight in {options.weight} is 0, so there is nothing to cluster.")
-    if not scan.whole:
-        check_neighbors(params, scan.n_usable)
     return scan
 
 

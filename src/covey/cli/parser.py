@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from covey import __version__
 from covey.cfplus.params import CFPlusParams
-from covey.core.params import METRICS
+from covey.core.params import METRICS, MOST_THREADS
 from covey.snn.params import DENSITIES, SNNParams
 
 METHODS = {"cfplus": CFPlusParams, "snn": SNNParams}
@@ -204,7 +204,7 @@ def _engines(parser: ArgumentParser) -> None:
         metavar="URL",
         help="the Spark master or Dask scheduler; default: start one here",
     )
-    add("--partitions", type=_positive, metavar="N", help="default: chosen from the size")
+    add("--partitions", type=_whole(1), metavar="N", help="default: chosen from the size")
 
 
 def _pattern(parser: ArgumentParser) -> None:
@@ -254,26 +254,28 @@ def _text_input(parser: ArgumentParser) -> None:
     add("--separator", type=_separator, metavar="SIGN", help="such as ';' or tab")
     add("--decimal", choices=(".", ","), metavar="SIGN", help="the decimal mark: . or ,")
     add("--header", action=BooleanOptionalAction, help="whether a row names the columns")
-    add("--skip-lines", type=_at_least(0), metavar="N", help="how many lines are above the table")
+    add("--skip-lines", type=_whole(0), metavar="N", help="how many lines are above the table")
 
 
 def _manners(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--json", action="store_true", help="print the summary as JSON")
     add("-q", "--quiet", action="store_true", help="print only errors")
-    add("--threads", type=_positive, metavar="N", help="default: all cores; never changes a label")
+    add(
+        "--threads",
+        type=_whole(1, MOST_THREADS),
+        metavar="N",
+        help="default: all cores; never changes a label",
+    )
 
 
-def _at_least(least: int) -> Callable[[str], int]:
+def _whole(least: int, most: int = 1_000_000) -> Callable[[str], int]:
     def whole(text: str) -> int:
-        if not text.isdecimal() or not least <= int(text) <= 1_000_000:
-            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to 1,000,000")
+        if not text.isdecimal() or not least <= int(text) <= most:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most:,}")
         return int(text)
 
     return whole
-
-
-_positive = _at_least(1)
 
 
 def _or_auto(kind: Callable[[str], object]) -> Callable[[str], object]:

@@ -35,12 +35,8 @@ def in_terms_of_input(job: Job, table: ClusterTable) -> ClusterTable:
         table = job.features.scaling.undo_table(table)
     if job.scan.n_usable == job.scan.n_rows or not (job.options.clusters or job.options.report):
         return table
-    wanted, positions, first, first_usable = (
-        table.representatives,
-        table.representatives.copy(),
-        0,
-        0,
-    )
+    wanted, positions = table.representatives, table.representatives.copy()
+    first = first_usable = 0
     for block in job.blocks():
         here = (wanted >= first_usable) & (wanted < first_usable + len(block.rows))
         positions[here] = first + np.flatnonzero(block.fine)[wanted[here] - first_usable]

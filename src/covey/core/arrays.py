@@ -1,12 +1,14 @@
 """Names for the kinds of array that pass between modules."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Scalar = TypeVar("Scalar", bound=np.generic)
+Table = TypeVar("Table", bound=tuple[Any, ...])
 
 Rows = NDArray[Any]
 """The user's rows, (n, columns): any numeric dtype, any layout, never written to."""
@@ -23,6 +25,11 @@ Mask = NDArray[np.bool_]
 def for_kernel(array: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Return the array in the one form that kernels are compiled for, copied only if it must be."""
     return np.require(np.asarray(array), dtype, ["C", "W", "A"])
+
+
+def concatenated(tables: Sequence[Table]) -> Table:
+    """Return named tuples of arrays, of which there is at least one, end to end."""
+    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:

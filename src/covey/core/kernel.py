@@ -8,6 +8,7 @@ outputs and scratch space.
 import hashlib
 from collections.abc import Callable
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -50,10 +51,9 @@ def view(function: Function) -> Function:
 @cache
 def _digest(folder: str) -> str:
     """Fingerprint the bounds-check flag and every source that a kernel in `folder` can call."""
-    below = _CALLED_BY_ALL[: _CALLED_BY_ALL.index(folder)] if folder in _CALLED_BY_ALL else None
     digest = hashlib.sha256(str(numba.config.BOUNDSCHECK).encode())
-    for name in (*(_CALLED_BY_ALL if below is None else below), folder):
-        for path in sorted((_PACKAGE / name).glob("*.py")):
+    for name in (*takewhile(lambda name: name != folder, _CALLED_BY_ALL), folder):
+        for path in sorted((_PACKAGE / name).rglob("*.py")):
             source = path.read_bytes()
             if b"covey.core.kernel" in source or b"NamedTuple" in source or path.stem == "kernel":
                 digest.update(source)

@@ -10,7 +10,7 @@ from covey.core.params import Metric
 
 
 class State(NamedTuple):
-    """All of a model. `values` holds only what JSON can; `arrays` holds only numeric arrays."""
+    """All of a model. `values` holds what JSON can, or NumPy scalars; `arrays` are numeric."""
 
     values: dict[str, Any]
     arrays: dict[str, NDArray[Any]]

@@ -10,6 +10,7 @@ from covey.core.errors import CoveyError
 Auto = Literal["auto"]
 Metric = Literal["euclidean", "cosine", "geo"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
+MOST_THREADS = 1024
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:

@@ -15,6 +15,9 @@ from covey.core.params import Metric
 NO_WEIGHTS = np.empty(0)
 """Stands for a weight of 1 on every row, as kernels take no None."""
 
+HEAVIEST = 1e100
+"""The largest weight of a row."""
+
 
 class ClusterTable(NamedTuple):
     """One entry for each cluster, in label order and in the user's units."""

@@ -9,6 +9,8 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import TypeVar
 
+from covey.core.errors import CoveyError
+from covey.core.params import MOST_THREADS, check_whole
 from covey.core.progress import track
 
 Item = TypeVar("Item")
@@ -25,6 +27,10 @@ def thread_count() -> int:
 @contextmanager
 def use_threads(n_jobs: int | None) -> Iterator[None]:
     """In this block use `n_jobs` threads: None keeps the count, -1 is all cores, -2 one less."""
+    if n_jobs is not None:
+        check_whole("n_jobs", n_jobs, -MOST_THREADS, MOST_THREADS)
+    if n_jobs == 0:
+        raise CoveyError("n_jobs must not be 0. Leave it out to use all cores.")
     count = thread_count() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
     token = _count.set(max(count, 1))
     try:

@@ -1,6 +1,8 @@
 """Small pieces of messages."""
 
+import unicodedata
 from collections.abc import Sequence
+from difflib import get_close_matches
 
 
 def counted(number: int, noun: str) -> str:
@@ -12,6 +14,19 @@ def listed(names: Sequence[str], most: int = 6) -> str:
     if len(names) <= most:
         return ", ".join(names)
     return f"{', '.join(names[: most - 2])} ... {names[-1]} ({len(names)} in all)"
+
+
+def did_you_mean(name: str, known: Sequence[str]) -> str:
+    """Return a sentence that offers the known name most like a wrong one, or else lists them."""
+    keys, key = {bare(each): each for each in known}, bare(name)
+    close = [each for each in keys if key in each or (len(each) > 2 and each in key)]
+    close += get_close_matches(key, keys, 1)
+    return f'Did you mean "{keys[close[0]]}"?' if close else f"It has {listed(known, 12)}."
+
+
+def bare(name: str) -> str:
+    """Return a name without its case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
 
 
 def printable(text: str) -> str:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from covey.core.arrays import Rows
 
+LOOPBACK = "127.0.0.1"  # all that an engine listens on when covey starts it
+
 
 class Packet(NamedTuple):
     """One pickled block on its way from a task to a part of a later round."""

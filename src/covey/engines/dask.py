@@ -17,10 +17,8 @@ from dask.system import CPU_COUNT
 from covey.core.arrays import Rows
 from covey.core.errors import CoveyError
 from covey.core.threads import use_threads
-from covey.engines.base import Engine, Mail, Packet, PartWork, Reader, ScanWork, Splits
+from covey.engines.base import LOOPBACK, Engine, Mail, Packet, PartWork, Reader, ScanWork, Splits
 from covey.engines.rows import first_batches
-
-LOOPBACK = "127.0.0.1"
 
 
 class DaskEngine(Engine):

@@ -23,6 +23,9 @@ class Count(NamedTuple):
     rows: int
     columns: int
 
+    def plus(self, rows: Rows) -> "Count":
+        return Count(self.split, self.rows + len(rows), rows.shape[1])
+
 
 class RowLabels(NamedTuple):
     """The labels of some rows, in order. A row that is not usable has NOISE."""
@@ -33,7 +36,7 @@ class RowLabels(NamedTuple):
 
 def predict_usable(model: Model, rows: Rows) -> RowLabels:
     """Label those of the rows that are usable."""
-    check_columns([model.n_columns, rows.shape[1]])
+    check_widths([model.n_columns, rows.shape[1]])
     fine = usable(rows, model.metric)
     if fine.all():
         return RowLabels(model.predict(rows), fine)
@@ -58,7 +61,7 @@ def even_blocks(batches: Iterable[Rows], values: int, columns: int | None) -> It
     count = 0
     for batch in batches:
         columns = columns or batch.shape[1]
-        check_columns([columns, batch.shape[1]])
+        check_widths([columns, batch.shape[1]])
         size = max(values // columns, 1)
         for span in spans(len(batch), size):
             if count + span.stop - span.start > size:
@@ -101,11 +104,11 @@ def columns_of(counts: Sequence[Count]) -> int:
             "There are no rows to cluster: the input is empty, or every row has a missing, "
             "infinite or out-of-range value."
         )
-    check_columns(widths)
+    check_widths(widths)
     return widths[0]
 
 
-def check_columns(widths: Sequence[int]) -> None:
+def check_widths(widths: Sequence[int]) -> None:
     if len(set(widths)) > 1:
         raise CoveyError(
             f"The rows differ in length: some have {min(widths)} values and some {max(widths)}. "

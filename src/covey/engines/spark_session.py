@@ -10,9 +10,8 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from covey.core.errors import CoveyError
+from covey.engines.base import LOOPBACK
 from covey.engines.spark import SparkEngine
-
-LOOPBACK = "127.0.0.1"
 
 
 @contextmanager

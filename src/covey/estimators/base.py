@@ -12,8 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.core.arrays import Rows
 from covey.core.columns import check_axis_order, column_names
-from covey.core.errors import CoveyError
-from covey.core.params import Metric, check_whole
+from covey.core.params import Metric
 from covey.core.progress import show_progress
 from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable
@@ -58,28 +57,19 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
 
     @contextmanager
     def _running(self) -> Iterator[None]:
-        if self.n_jobs is not None:
-            check_whole("n_jobs", self.n_jobs, -1024, 1024)
-            if self.n_jobs == 0:
-                raise CoveyError("n_jobs must not be 0. Leave it out to use all cores.")
         with use_threads(self.n_jobs), show_progress(bool(self.verbose)):
             yield
 
     def _rows(self, X: ArrayLike, reset: bool) -> Rows:
         """Return X as a matrix, uncopied where it can be. `embed` checks the values later."""
-        if (
-            _is_plain(X)
-            and (reset or X.shape[1] == self.n_features_in_)
-            and not hasattr(self, "feature_names_in_")
-        ):
-            rows, self.n_features_in_ = (
-                X,
-                X.shape[1],
-            )  # on few rows, sklearn's checks are most of it
-        else:
-            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
         if self.metric == "geo":
             check_axis_order(column_names(X))
+        unnamed = not hasattr(self, "feature_names_in_")
+        if _is_plain(X) and unnamed and (reset or X.shape[1] == self.n_features_in_):
+            rows = X  # on few rows, scikit-learn's checks would be most of the time
+            self.n_features_in_ = X.shape[1]
+        else:
+            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
         if reset and self._scaling is not None:
             self._scaling = None
         return rows if self._scaling is None else self._scaling.apply(rows)

@@ -1,7 +1,5 @@
 """The inputs of a command as one table, which can be read in batches as often as needed."""
 
-import difflib
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -11,7 +9,7 @@ import pyarrow as pa
 
 from covey.core.arrays import Indices
 from covey.core.errors import CoveyError
-from covey.core.words import listed
+from covey.core.words import bare, did_you_mean
 from covey.files.blocks import Batch
 from covey.files.encoding import cell_encoding, decode_table
 from covey.files.layout import ReadOptions
@@ -62,11 +60,7 @@ class Source:
         """Return the column that the user means, in whatever letter case."""
         if found := _match(name, self.names):
             return found
-        keys, key = {_key(known): known for known in self.names}, _key(name)
-        close = [known for known in keys if key in known or (len(known) > 2 and known in key)]
-        close += difflib.get_close_matches(key, keys, 1)
-        hint = f'Did you mean "{keys[close[0]]}"?' if close else f"It has {listed(self.names, 12)}."
-        raise CoveyError(f'{self.name} has no column "{name}". {hint}')
+        raise CoveyError(f'{self.name} has no column "{name}". {did_you_mean(name, self.names)}')
 
     def batches(self, names: Sequence[str] | None = None) -> Iterator[Batch]:
         """Yield the rows in order, with the named columns or all of them."""
@@ -144,13 +138,9 @@ def _without_views(cells: pa.Table) -> pa.Table:
     )
 
 
-def _key(name: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
-
-
 def _match(name: str, known: Collection[str]) -> str | None:
     """Return the known name that is this one, or the only one that differs just in its style."""
-    matches = [name] if name in known else [each for each in known if _key(each) == _key(name)]
+    matches = [name] if name in known else [each for each in known if bare(each) == bare(name)]
     return matches[0] if len(matches) == 1 else None
 
 

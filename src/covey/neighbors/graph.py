@@ -11,6 +11,7 @@ from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord, map_blocks
 from covey.core.params import Metric, check_choice, check_whole
 from covey.neighbors.distinct import Distinct, distinct_points
+from covey.neighbors.limits import check_lists
 from covey.neighbors.lists import rank_lists, squares_to
 from covey.neighbors.search import search_own
 from covey.neighbors.shared import count_shared
@@ -38,6 +39,7 @@ class NeighborGraph:
     @classmethod
     def search(cls, distinct: Distinct, k: int, metric: Metric) -> Self:
         """Find the exact k nearest neighbours."""
+        check_lists(len(distinct.copies), k)
         found = search_own(distinct.tree, k)
         return cls(*distinct, metric, found.indices, found.reach)
 
@@ -51,10 +53,10 @@ class NeighborGraph:
         distinct = distinct_points(rows, metric)
         tree = distinct.tree
         k = min(_others_in(table) if k is None else k, len(tree.points) - 1)
+        check_lists(len(tree.points), k)
         point_or_none = np.append(distinct.point_of_row, np.int32(-1))  # where -1 points
         found, short = rank_lists(tree.points, point_or_none[take_rows(table, tree.order)], k)
-        exact = search_own(tree, k, positions=np.flatnonzero(short))
-        found.indices[short], found.reach[short] = exact.indices, exact.reach
+        found.put(short, search_own(tree, k, positions=np.flatnonzero(short)))
         return cls(*distinct, metric, found.indices, found.reach)
 
     @property

@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Labels, aligned_zeros
-from covey.core.errors import CoveyError
 from covey.core.kernel import inline, kernel
 from covey.core.lanes import load, repeat, store
 from covey.core.threads import parallel_map, spans
+from covey.neighbors.limits import MOST_NARROW
 
 NOT_MUTUAL = -1
-MOST_NEIGHBORS = 2**15 - 1
 
 _BLOCK = 32
 _MUTUAL = 2**15  # added to a lane when the list holds that lane's own point
@@ -43,9 +42,7 @@ def count_shared(
     n_own = len(neighbors) if n_own is None else n_own
     n_points = len(neighbors) if n_points is None else n_points
     k = neighbors.shape[1]
-    if k > MOST_NEIGHBORS:
-        raise CoveyError(f"n_neighbors must be at most {MOST_NEIGHBORS:,}, not {k:,}.")
-    shared = np.empty((n_own, k), np.int8 if k <= 128 else np.int16)
+    shared = np.empty((n_own, k), np.int8 if k <= MOST_NARROW else np.int16)
     rows = _BLOCK * (k + 1) + 2
 
     def count(span: slice) -> None:

@@ -13,11 +13,10 @@ import numpy as np
 from covey.core.arrays import Labels
 from covey.core.stability import cluster_sizes, stabilities
 from covey.snn.guard_strays import FEW_DIMENSIONS
-from covey.snn.params import Chosen, SNNParams
+from covey.snn.params import USUAL_NEIGHBORS, Chosen, SNNParams
 
 RUNGS = (5, 7, 10, 14, 20, 28, 40, 56, 80)
 MOST_SEARCHED = 12_000  # distinct points; beyond, clusters are mostly far larger than any k
-USUAL_NEIGHBORS = 32
 VALLEY = 0.6
 
 # The paper's min_shared and min_density, as shares of k, are about the most that clusters survive.
@@ -35,7 +34,7 @@ def candidates(
         return [settings_at(params.n_neighbors, params, dimensions)]
     rungs = ladder(params, n_points, most_neighbors)
     if n_points > MOST_SEARCHED:
-        rungs = [min(max(USUAL_NEIGHBORS, rungs[0]), rungs[-1])]
+        rungs = [min(max(USUAL_NEIGHBORS, rungs[0]), most_neighbors or n_points)]
     return [settings_at(k, params, dimensions) for k in rungs]
 
 

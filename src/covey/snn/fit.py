@@ -30,18 +30,20 @@ class Fit(NamedTuple):
 
 def cluster(rows: Rows, params: SNNParams, graph: NeighborGraph | None = None) -> Fit:
     """Cluster rows by the neighbours that they share, taken from `graph` if there is one."""
-    graph, chosen = _graph_for(rows, params, graph)
-    point_labels, core = label_points(graph, chosen, params)
-    model = SNNModel(params, chosen, rows.shape[1], graph.tree, point_labels, graph.reach)
-    labels = take_rows(point_labels, graph.point_of_row)
-    totals = total_rows(rows, labels, model.n_clusters, params.metric)
-    table = measure_clusters(rows, labels, totals, params.metric)
-    return Fit(model, labels, table, take_rows(core, graph.point_of_row))
+    if graph is None:
+        graph = widest_graph(distinct_points(rows, params.metric), params)
+    else:
+        graph.check_made_from(rows, params.metric)
+    chosen = choose(graph, params)
+    graph = graph.cut(chosen.n_neighbors)
+    labels, core = label_points(graph, chosen, params)
+    model = SNNModel(params, chosen, rows.shape[1], graph.tree, labels, graph.reach)
+    return _for_rows(rows, graph.point_of_row, model, core)
 
 
 def label_points(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
     """Return the label of each distinct point, and whether it is core."""
-    groups, core = _group(graph, chosen, params)
+    groups, core = _grow_groups(graph, chosen, params)
     if adopts_strays(chosen, graph.tree.points.shape[1]):
         adopt_strays(graph, groups)
     if params.assign_all:
@@ -49,7 +51,8 @@ def label_points(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tup
     return number_groups(graph.tree.points, graph.copies, groups), core
 
 
-def _group(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
+def _grow_groups(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
+    """Join core points along strong links, and give each other point to its anchor's group."""
     links = Links(graph.neighbors, count_shared(graph.neighbors), chosen.min_shared)
     core = density(links, params.density) >= chosen.min_density
     anchor = anchors(links, core)
@@ -60,11 +63,17 @@ def _group(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Lab
     return group_points(anchor, components, graph.copies, chosen.min_density), core
 
 
-def choose(distinct: Distinct, params: SNNParams) -> tuple[NeighborGraph, Chosen]:
-    """Return the settings for these points, and the graph that they call for."""
+def widest_graph(distinct: Distinct, params: SNNParams) -> NeighborGraph:
+    """Return the graph with as many neighbours as `choose` may want."""
     ladder = auto.candidates(params, *distinct.tree.points.shape)
-    graph = NeighborGraph.search(distinct, ladder[-1].n_neighbors, params.metric)
-    return _best_rung(graph, ladder, params)
+    return NeighborGraph.search(distinct, ladder[-1].n_neighbors, params.metric)
+
+
+def choose(graph: NeighborGraph, params: SNNParams) -> Chosen:
+    """Return the parameters with what is automatic filled in, by trying it on the graph."""
+    n_points, dimensions = graph.tree.points.shape
+    ladder = auto.candidates(params, n_points, dimensions, graph.n_neighbors)
+    return ladder[auto.most_lasting(label_rungs(graph, ladder, params)) if ladder[1:] else 0]
 
 
 def label_rungs(graph: NeighborGraph, ladder: list[Chosen], params: SNNParams) -> list[Labels]:
@@ -79,20 +88,9 @@ def label_rungs(graph: NeighborGraph, ladder: list[Chosen], params: SNNParams) -
     return parallel_map(label, ladder[::-1])[::-1]  # the slowest first
 
 
-def _best_rung(
-    graph: NeighborGraph, ladder: list[Chosen], params: SNNParams
-) -> tuple[NeighborGraph, Chosen]:
-    chosen = ladder[auto.most_lasting(label_rungs(graph, ladder, params)) if ladder[1:] else 0]
-    return graph.cut(chosen.n_neighbors), chosen
-
-
-def _graph_for(
-    rows: Rows, params: SNNParams, given: NeighborGraph | None
-) -> tuple[NeighborGraph, Chosen]:
-    if given is None:
-        return choose(distinct_points(rows, params.metric), params)
-    given.check_made_from(rows, params.metric)
-    n_points, dimensions = given.tree.points.shape
-    return _best_rung(
-        given, auto.candidates(params, n_points, dimensions, given.n_neighbors), params
-    )
+def _for_rows(rows: Rows, point_of_row: Labels, model: SNNModel, core: Mask) -> Fit:
+    """Hand each point's results to its rows, and measure the clusters on those."""
+    labels = take_rows(model.labels, point_of_row)
+    totals = total_rows(rows, labels, model.n_clusters, model.metric)
+    table = measure_clusters(rows, labels, totals, model.metric)
+    return Fit(model, labels, table, take_rows(core, point_of_row))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, Mask, for_kernel
+from covey.core.arrays import Floats, Indices, Labels, Mask, concatenated, for_kernel
 from covey.core.kernel import inline, kernel
 from covey.core.labels import NOISE, relabel
 from covey.core.threads import parallel_map, spans
@@ -110,7 +110,7 @@ def survey_graph(graph: NeighborGraph) -> Terrain:
         return survey(squares_to(points, lists, span.start), rows, points.shape[1])
 
     parts = parallel_map(survey_some, _blocks(graph.neighbors.shape))
-    return Terrain(*map(np.concatenate, zip(*parts, strict=True)))
+    return concatenated(parts)
 
 
 def basin_of_each(uphill: Labels, peaks: Indices) -> Labels:

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices
+from covey.core.arrays import Floats, Indices, concatenated
 from covey.core.kernel import inline, kernel
 from covey.core.unionfind import find
 from covey.neighbors.tree import Stored
@@ -79,7 +79,7 @@ class _Rule(NamedTuple):
 
 def combine_borders(parts: Sequence[Borders]) -> Borders:
     """Return one entry for each pair of basins."""
-    first, second, heights, links, shared = map(np.concatenate, zip(*parts, strict=True))
+    first, second, heights, links, shared = concatenated(parts)
     pairs = np.minimum(first, second) << 32 | np.maximum(first, second)
     order = np.argsort(pairs)
     starts = np.flatnonzero(np.diff(pairs[order], prepend=-1))

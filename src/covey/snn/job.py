@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.core.errors import CoveyError
 from covey.core.metrics import dimensions
 from covey.engines.base import Mail, Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, of
@@ -37,6 +38,7 @@ from covey.snn.params import Chosen, SNNParams
 
 # Of a cell's coordinates and neighbour lists, counted in four-byte words.
 LEAST_CELL_WORDS, MOST_CELL_WORDS = 1 << 21, 40 << 20
+MOST_NEIGHBORS = 1000  # with longer lists, the rims of the cells no longer fit in a task
 
 
 class Fit(NamedTuple):
@@ -74,7 +76,13 @@ def _prepare(job: Job, splits: Splits, params: SNNParams, plan: Plan) -> tuple[i
         chosen = job.collect("choose", tried, Chosen, hold=False).one(Chosen)
     else:
         (chosen,) = auto.candidates(params, n_points, width)
-    words, size = n_points * (chosen.n_neighbors + 4 * width), plan.partitions or 1
+    k = min(chosen.n_neighbors, n_points - 1)
+    words, size = n_points * (k + 4 * width), plan.partitions or 1
+    if k > MOST_NEIGHBORS and words > MOST_CELL_WORDS:
+        raise CoveyError(
+            f"n_neighbors={chosen.n_neighbors} is too many for so many points. "
+            f"Outside memory the limit is {MOST_NEIGHBORS:,}."
+        )
     if plan.partitions is None and words >= 2 * LEAST_CELL_WORDS:
         size = task_count(words, LEAST_CELL_WORDS, MOST_CELL_WORDS, job.engine.workers)
     return columns, chosen, cut_cells(samples, size)
@@ -116,7 +124,7 @@ def _link(
 
 
 def _choose(params: SNNParams, _: int, inbox: Inbox) -> Outbox:
-    yield DRIVER, fit.choose(job_search.gather(inbox), params)[1]
+    yield DRIVER, fit.choose(fit.widest_graph(job_search.gather(inbox), params), params)
 
 
 def _label(numbering: Numbering, assign_all: bool, cell: int, inbox: Inbox) -> Outbox:

@@ -82,7 +82,7 @@ def take_sample(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
     """The task that counts and samples a split."""
     count, sample = Count(split, 0, 0), None
     for rows in usable_blocks(batches, metric, BLOCK_VALUES):
-        count = Count(split, count.rows + len(rows), rows.shape[1])
+        count = count.plus(rows)
         points = embed(rows, metric)
         sample = _smallest(sample or Sample(np.empty(0, np.int64), points[:0]), points)
     yield DRIVER, count

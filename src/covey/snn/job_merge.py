@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Indices, Labels
+from covey.core.arrays import Indices, Labels, concatenated
 from covey.core.errors import CoveyError
 from covey.core.labels import number_clusters, relabel
 from covey.core.unionfind import components
 from covey.engines.base import Mail
 from covey.snn.guard_peaks import Basins, Borders, combine_borders, join_basins
 from covey.snn.job_link import Grouped, Groups, Relief, Synonyms
-from covey.snn.job_search import PLACE_BITS, join
+from covey.snn.job_search import PLACE_BITS
 
 
 class Numbering(NamedTuple):
@@ -83,7 +83,7 @@ def number_groups(groups: Sequence[Groups], names: Names) -> tuple[Numbering, In
 
 def _whole_basins(reliefs: Sequence[Relief], numbers: Indices) -> tuple[Basins, Indices]:
     """Add up the pieces of each basin. Return the basins and their numbers, which rise."""
-    pieces = join([relief.basins for relief in reliefs])
+    pieces = concatenated([relief.basins for relief in reliefs])
     at_home = np.concatenate([relief.names >> PLACE_BITS == relief.cell for relief in reliefs])
     peaks = np.flatnonzero(at_home)[np.argsort(numbers[at_home])]  # one piece of each has its peak
     sums = (np.bincount(numbers, values)[numbers[peaks]].astype(np.int64) for values in pieces[2:])

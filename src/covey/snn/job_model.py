@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, Rows
+from covey.core.arrays import Floats, Indices, Labels, Rows, concatenated
 from covey.core.labels import NOISE
 from covey.core.metrics import embed, usable
 from covey.core.params import Metric
@@ -18,7 +18,7 @@ from covey.neighbors.distinct import first_copies
 from covey.neighbors.tree import build_tree
 from covey.snn.job_cells import Cells
 from covey.snn.job_nearest import Fitted, Matches, Probe, ask, decide, reply
-from covey.snn.job_search import ROUTED_VALUES, join
+from covey.snn.job_search import ROUTED_VALUES
 from covey.snn.model import SNNModel
 from covey.snn.params import Chosen, SNNParams
 
@@ -73,7 +73,7 @@ class CellModel:
 
     def gathered(self) -> SNNModel:
         """Return the model in memory. This brings every fitted point to the driver."""
-        fitted = join(Inbox(self.fitted.fetch()).all(Fitted))
+        fitted = concatenated(Inbox(self.fitted.fetch()).all(Fitted))
         tree = build_tree(fitted.points)
         labels, reach = fitted.labels[tree.order], fitted.reach[tree.order]
         return SNNModel(self.params, self.settings, self.n_columns, tree, labels, reach)

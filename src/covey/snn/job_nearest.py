@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, Points
+from covey.core.arrays import Floats, Indices, Labels, Points, concatenated
 from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Outbox
 from covey.neighbors.search import search
 from covey.neighbors.tree import tree_of_ordered
 from covey.snn.job_cells import Cells
-from covey.snn.job_search import join
 
 
 class Fitted(NamedTuple):
@@ -66,7 +65,7 @@ def reply(_: int, inbox: Inbox) -> Outbox:
 
 def decide(inbox: Inbox) -> Matches:
     """Return the best match of each row that was in doubt. Ties go to the smaller coordinates."""
-    matches = join(inbox.all(Matches))
+    matches = concatenated(inbox.all(Matches))
     order = np.lexsort((*matches.points.T[::-1], matches.squares, matches.rows))
     return matches.take(order[np.diff(matches.rows[order], prepend=-1) > 0])
 

@@ -5,13 +5,13 @@ The others are its rim. These rounds find the rim's lists, and hand each cell wh
 the foreign points that they name. A point's id is its cell's number above its place in that cell.
 """
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Indices, Labels, Mask, Points, Rows
+from covey.core.arrays import Floats, Indices, Labels, Mask, Points, Rows, concatenated
 from covey.core.metrics import embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Inbox, Outbox, by_address
@@ -24,8 +24,6 @@ from covey.snn.guard import Terrain, survey
 from covey.snn.job_cells import Cells
 from covey.snn.params import Chosen, Density
 from covey.snn.steps import Links, density
-
-Table = TypeVar("Table", bound=tuple[Any, ...])
 
 ROUTED_VALUES = 1 << 22
 PLACE_BITS = 32
@@ -114,7 +112,7 @@ def gather(inbox: Inbox) -> Distinct:
     Their order is their own, not that of their arrival, so that a task which runs again after a
     failure gives each point the id that other tasks already know it by.
     """
-    points, copies = join(inbox.all(Piles))
+    points, copies = concatenated(inbox.all(Piles))
     copies = np.bincount(first_copies(points), copies, len(points)).astype(np.int64)
     rows = np.flatnonzero(copies)
     hashes = hashes_of(points)[rows]
@@ -165,7 +163,7 @@ def answer(k: int, cell: int, inbox: Inbox) -> Outbox:
 
 def settle(k: int, cell: int, inbox: Inbox) -> Outbox:
     """Find the rim's lists among the candidates, and send each to the cells that it names."""
-    candidates = join(inbox.all(Candidates))
+    candidates = concatenated(inbox.all(Candidates))
     tree = build_tree(candidates.points)
     ids, copies = candidates.ids[tree.order], candidates.copies[tree.order].astype(np.int64)
     rim = np.flatnonzero(np.isin(ids, inbox.one(Rim).ids))
@@ -200,11 +198,6 @@ def renumber(listed: Indices, lists: Indices) -> tuple[Labels, int]:
     ids = np.concatenate([listed, np.unique(lists[~np.isin(lists, listed)])])
     order = np.argsort(ids, kind="stable")
     return order[np.searchsorted(ids[order], lists)].astype(np.int32), len(ids)
-
-
-def join(tables: Sequence[Table]) -> Table:
-    """Return named tuples of arrays, of which there is at least one, end to end."""
-    return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 
 def overwrite(table: Iterable[Any], rows: Indices, values: Iterable[Any]) -> None:

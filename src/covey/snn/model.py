@@ -56,8 +56,7 @@ class SNNModel:
         return labels
 
     def to_state(self) -> State:
-        params = {name: np.asarray(value).item() for name, value in asdict(self.params).items()}
-        values = {"params": params, "chosen": self.chosen, "n_columns": self.n_columns}
+        values = {"params": asdict(self.params), "chosen": self.chosen, "n_columns": self.n_columns}
         arrays = {"points": self.tree.points, "labels": self.labels, "reach": self.reach}
         return State(values, arrays)
 

@@ -7,6 +7,7 @@ from covey.core.params import METRICS, Auto, Metric, check_choice, check_number,
 
 Density = Literal["count", "sum"]
 DENSITIES: tuple[Density, ...] = get_args(Density)
+USUAL_NEIGHBORS = 32  # what "auto" gives a large input
 
 
 @dataclass(frozen=True)

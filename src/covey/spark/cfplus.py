@@ -14,16 +14,15 @@ from covey.cfplus.model import CFPlusModel as LocalModel
 from covey.cfplus.model import Microclusters
 from covey.cfplus.params import CFPlusParams
 from covey.core.arrays import Floats, Indices
-from covey.core.errors import CoveyError
 from covey.core.metrics import unembed
 from covey.core.model import State
 from covey.core.table import Totals
 from covey.engines.job import RoundCost
 from covey.engines.plan import Plan
-from covey.engines.rows import check_columns, even_blocks, predict_usable
+from covey.engines.rows import check_widths, even_blocks, predict_usable
 from covey.engines.spark import SparkEngine, SparkMail, task_threads
 from covey.spark.features import feature_splits, to_rows
-from covey.spark.params import ClustererParams, in_spark_spelling, param
+from covey.spark.params import ClustererParams, param, respelling_errors
 from covey.spark.saving import Savable, SavableModel, from_packet, to_packet
 
 _BLOCK_VALUES = 1 << 19  # the JVM holds the other columns of a block's rows meanwhile
@@ -54,12 +53,9 @@ class CFPlus(_CFPlusParams, Estimator["CFPlusModel"], Savable):
     def _fit(self, dataset: DataFrame) -> "CFPlusModel":
         params, plan = self._settings(CFPlusParams), self._settings(Plan)
         splits = feature_splits(dataset, self._features(dataset, params.metric))
-        try:
-            fit = job.cluster(splits, params, plan)
-        except CoveyError as error:
-            raise CoveyError(in_spark_spelling(str(error))) from None
         fitted = CFPlusModel()
-        fitted.model, fitted._totals, fitted.costs = fit
+        with respelling_errors():
+            fitted.model, fitted._totals, fitted.costs = job.cluster(splits, params, plan)
         return self._copyValues(fitted)
 
 
@@ -96,7 +92,7 @@ class CFPlusModel(_CFPlusParams, Model, SavableModel):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         features = self._features(dataset, self.model.metric)
         if len(features) > 1:
-            check_columns([self.model.n_columns, len(features)])
+            check_widths([self.model.n_columns, len(features)])
         predict = _udf(job.for_sharing(self.model))
         return dataset.withColumn(self.getPredictionCol(), predict(*features))
 

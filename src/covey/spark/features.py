@@ -1,6 +1,5 @@
 """Find the features in a DataFrame, and turn their Arrow batches into rows."""
 
-import difflib
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,6 +13,7 @@ from pyspark.sql.types import ArrayType, DataType, NumericType
 
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
+from covey.core.words import did_you_mean
 from covey.engines.base import Splits
 from covey.engines.spark import Batches, SparkEngine
 
@@ -79,10 +79,8 @@ def _find(frame: DataFrame, name: str) -> tuple[Column, DataType]:
     if len(found) > 1:
         raise CoveyError(f'The DataFrame has {len(found)} columns named "{name}". Rename one.')
     if not found:
-        close = difflib.get_close_matches(name, frame.columns, 1)
-        hint = f'Did you mean "{close[0]}"?' if close else f"It has {', '.join(frame.columns)}."
         raise CoveyError(
-            f'The DataFrame has no column "{name}". {hint} '
+            f'The DataFrame has no column "{name}". {did_you_mean(name, frame.columns)} '
             "Name the features with featuresCols or featuresCol."
         )
     return sql.col("`" + found[0].name.replace("`", "``") + "`"), found[0].dataType

@@ -1,7 +1,8 @@
 """The parameters of the Spark estimators: those of the methods, in Spark's spelling."""
 
-import difflib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, Self, TypeVar
 
@@ -13,6 +14,7 @@ from pyspark.sql import Column, DataFrame
 from covey.core.columns import check_axis_order
 from covey.core.errors import CoveyError
 from covey.core.metrics import dimensions
+from covey.core.words import did_you_mean
 from covey.engines.plan import Plan
 from covey.spark.features import feature_columns
 
@@ -62,8 +64,7 @@ class ClustererParams(HasFeaturesCol, HasPredictionCol):
         """Set parameters by name."""
         known = [each.name for each in self.params]
         for name in params.keys() - known:
-            close = difflib.get_close_matches(_spark_name(name), known, 1)
-            hint = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known)}."
+            hint = did_you_mean(name, known)
             raise TypeError(f"{type(self).__name__} has no parameter {name}. {hint}")
         return self._set(**params)
 
@@ -71,10 +72,8 @@ class ClustererParams(HasFeaturesCol, HasPredictionCol):
         """Return the parameters as a dataclass, whose complaints take Spark's spelling."""
         names = {field.name: _spark_name(field.name) for field in fields(kind)}  # type: ignore[arg-type]
         given = {own: self.getOrDefault(name) for own, name in names.items() if self.hasParam(name)}
-        try:
+        with respelling_errors():
             return kind(**given)
-        except CoveyError as error:
-            raise CoveyError(in_spark_spelling(str(error))) from None
 
     def _features(self, frame: DataFrame, metric: Any) -> list[Column]:
         """Return the feature columns, having checked that there is room for the prediction."""
@@ -90,6 +89,15 @@ class ClustererParams(HasFeaturesCol, HasPredictionCol):
             dimensions(len(names), metric)
             check_axis_order(names)
         return feature_columns(frame, names or [self.getFeaturesCol()])
+
+
+@contextmanager
+def respelling_errors() -> Iterator[None]:
+    """Let a complaint from this block name parameters as Spark does."""
+    try:
+        yield
+    except CoveyError as error:
+        raise CoveyError(in_spark_spelling(str(error))) from None
 
 
 def in_spark_spelling(message: str) -> str:

@@ -17,7 +17,7 @@ from covey.core.threads import spans
 from covey.engines.base import Packet
 from covey.engines.job import Inbox, Job, RoundCost, of, pack
 from covey.engines.plan import Plan
-from covey.engines.rows import check_columns
+from covey.engines.rows import check_widths
 from covey.engines.spark import Batches, SparkEngine, SparkMail, receive
 from covey.snn import job
 from covey.snn.job_cells import Cells
@@ -25,7 +25,7 @@ from covey.snn.job_model import CellModel, Labelled
 from covey.snn.job_nearest import Fitted
 from covey.snn.params import Chosen, SNNParams
 from covey.spark.features import feature_splits
-from covey.spark.params import ClustererParams, in_spark_spelling, param
+from covey.spark.params import ClustererParams, in_spark_spelling, param, respelling_errors
 from covey.spark.saving import Savable, SavableModel, from_packet, to_packet
 
 _BATCH_VALUES = 1 << 17
@@ -53,7 +53,8 @@ class SNN(_SNNParams, Estimator["SNNModel"], Savable):
         params, plan = self._settings(SNNParams), self._settings(Plan)
         splits = feature_splits(dataset, self._features(dataset, params.metric))
         fitted = SNNModel()
-        fitted.model, fitted.costs = job.cluster(splits, params, plan)
+        with respelling_errors():
+            fitted.model, fitted.costs = job.cluster(splits, params, plan)
         return self._copyValues(fitted)
 
 
@@ -88,7 +89,7 @@ class SNNModel(_SNNParams, Model, SavableModel):
     def _transform(self, dataset: DataFrame) -> DataFrame:
         features = self._features(dataset, self.model.params.metric)
         if len(features) > 1:
-            check_columns([self.model.n_columns, len(features)])
+            check_widths([self.model.n_columns, len(features)])
         splits = feature_splits(dataset, features)
         with Job(splits.engine) as rounds:
             labelled = cast(SparkMail, self.model.label_distinct(rounds, splits))
