@@ -1,6 +1,11 @@
 """Inputs and comparisons that many tests share."""
 
+import os
+
 import numpy as np
+
+SEEDS = range(int(os.environ.get("COVEY_SEEDS", 60)))
+"""The seeds of the random comparisons. COVEY_SEEDS=5000 makes a long run of them."""
 
 
 def same_partition(first, second):

@@ -10,7 +10,7 @@ from covey import CoveyError
 from covey.cfplus import guard, job
 from covey.cfplus.erc import Links
 from covey.cfplus.fit import cluster
-from covey.cfplus.group import group_terrain
+from covey.cfplus.group import group_microclusters, group_terrain
 from covey.cfplus.job_regions import Regions
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import build_tree
@@ -19,7 +19,7 @@ from covey.engines.plan import Plan
 from covey.scores import adjusted_rand_index
 from tests.awkward import awkward
 from tests.engines.support import UnrulyEngine, fit_cfplus
-from tests.support import same_partition
+from tests.support import SEEDS, awkward_rows, same_partition
 
 PAPER = {"valley": 0, "min_cluster_size": 1}
 
@@ -47,6 +47,20 @@ def test_links_equal_an_all_pairs_comparison(kind, columns, threshold, partition
     model = fit_cfplus(rows, Plan(partitions), threshold=threshold, **PAPER).model
     assert model.entries.weights.sum() == len(rows)
     assert same_partition(model.labels, all_pairs(model))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_cases_are_grouped_as_in_one_tree(seed):
+    random = np.random.default_rng(seed)
+    (rows, threshold), valley = awkward_rows(random), random.choice([0, 0.6, 0.95])
+    plan, count = Plan(int(30 ** random.random()), seed=seed), int(random.integers(1, 9))
+    fit = fit_cfplus(rows, plan, count, threshold=threshold, valley=valley, min_cluster_size=1)
+    model, tree = fit.model, build_tree(fit.model.entries, 0.0, fit.model.params)
+    expected = group_microclusters(tree, threshold, 1.0, model.params)
+    kept = model.labels[tree.sources] >= 0  # a group can lose all its rows to nearer centres
+    assert model.entries.weights.sum() == len(rows)
+    assert same_partition(model.labels[tree.sources][kept], expected[kept])
+    np.testing.assert_array_equal(fit.totals.sizes, np.bincount(model.predict(rows) + 1)[1:])
 
 
 def test_a_link_to_a_microcluster_that_straddles_the_border(border_at_zero):

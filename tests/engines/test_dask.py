@@ -1,5 +1,6 @@
 """The Dask entry, on a cluster of two processes."""
 
+import datetime
 import os
 
 import numpy as np
@@ -11,6 +12,7 @@ from covey.engines.plan import Plan
 from covey.snn import job
 from covey.snn.params import SNNParams
 from tests.awkward import awkward
+from tests.cases import every_case
 from tests.engines.support import predict_snn, split
 
 distributed = pytest.importorskip("distributed")
@@ -73,19 +75,44 @@ def test_an_array_masks_rows_that_have_no_label():
     assert np.flatnonzero(labels.mask).tolist() == [3000]
 
 
+@pytest.mark.parametrize("method", ["CFPlus", "SNN"])
+def test_a_frame_from_parquet_keeps_its_partitions_and_its_values(method, tmp_path):
+    others = {"tags": [["a", "b"]] * 3000, "day": datetime.date(2020, 1, 2), "unread": 0}
+    table = pd.DataFrame(ROWS, columns=["x", "y"]).assign(**others)
+    for number in range(6):
+        table[500 * number :][:500].to_parquet(tmp_path / f"{number}.parquet", index=False)
+    frame = dd.read_parquet(tmp_path).drop(columns="unread")
+    model = getattr(covey.dask, method)(columns=frame.columns[:2]).fit(frame)
+    found = model.transform(frame).compute()
+    pd.testing.assert_frame_equal(found.drop(columns="cluster"), frame.compute())
+    np.testing.assert_array_equal(found.cluster, getattr(covey, method)().fit_predict(ROWS))
+    assert model.predict(frame).npartitions == frame.npartitions
+    np.testing.assert_array_equal(model.predict(frame).compute(), found.cluster)
+
+
+@every_case
+def test_the_right_result(case, method, params):
+    rows, estimator = case.rows(), {"cfplus": covey.dask.CFPlus, "snn": covey.dask.SNN}[method]
+    array = da.from_array(rows, chunks=(len(rows) // 3 + 1, -1))
+    case.check(method, estimator(partitions=2, **params).fit_predict(array).compute())
+
+
 def test_mistakes_are_named():
     frame = dd.from_pandas(pd.DataFrame({"lon": [1.0], "lat": [2.0], "name": ["a"]}), 1)
     for params, message in [
-        ({}, "'name' is not numeric"),
-        ({"columns": ["x"]}, "no column 'x'"),
+        ({}, '"name" is not numeric'),
+        ({"columns": ["x"]}, 'no column "x"'),
         ({"columns": ["lon", "lat"], "metric": "geo"}, "latitude then longitude"),
     ]:
         with pytest.raises(covey.CoveyError, match=message):
             covey.dask.SNN(**params).fit(frame)
     with pytest.raises(covey.CoveyError, match="data in memory"):
         covey.dask.CFPlus().fit(ROWS)
-    with pytest.raises(covey.CoveyError, match="not fitted"):
-        covey.dask.CFPlus().transform(frame)
+    for call in covey.dask.CFPlus().transform, covey.dask.CFPlus().predict:
+        with pytest.raises(covey.CoveyError, match="not fitted"):
+            call(frame)
+        with pytest.raises(covey.CoveyError, match="data in memory"):
+            call(frame.compute())
 
 
 def test_a_worker_that_dies_changes_nothing(tmp_path):

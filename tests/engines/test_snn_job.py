@@ -10,15 +10,16 @@ from covey.engines.job import Inbox, pack
 from covey.snn.fit import cluster
 from covey.snn.job_search import Piles, gather
 from covey.snn.params import SNNParams
-from tests.awkward import KINDS, awkward
+from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.engines.support import fit_snn, predict_snn
+from tests.support import SEEDS
 
 GIVEN = {"n_neighbors": 12, "min_shared": 4, "min_density": 6}
 
 
-def check(rows, partitions, new_rows=None, **params):
+def check(rows, partitions, new_rows=None, count=3, **params):
     expected = cluster(rows, SNNParams(**params))
-    fit = fit_snn(rows, partitions, **params)
+    fit = fit_snn(rows, partitions, count, **params)
     assert fit.model.chosen == expected.model.chosen
     np.testing.assert_array_equal(predict_snn(fit.model, rows), expected.labels)
     np.testing.assert_array_equal(fit.model.sizes, expected.table.sizes)
@@ -34,6 +35,15 @@ def check(rows, partitions, new_rows=None, **params):
 def test_awkward_points(kind, columns, partitions, valley):
     rows, new_rows = awkward(kind, 700, columns), awkward(kind, 200, columns, seed=1)
     check(rows, partitions, new_rows, valley=valley, **GIVEN)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_cases(seed):
+    random = np.random.default_rng(seed)
+    rows, settings = random_rows(random), random_settings(random)
+    params = {name: value for name, value in settings.items() if random.random() < 0.8}
+    partitions, count = int(30 ** random.random()), int(random.integers(1, 9))
+    check(rows[: len(rows) * 3 // 4 + 1], partitions, rows, count, **params)
 
 
 @pytest.mark.parametrize("partitions", [3, 64])

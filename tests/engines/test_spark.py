@@ -15,6 +15,7 @@ from covey.engines.plan import Plan
 from covey.snn import job
 from covey.snn.params import SNNParams
 from tests.awkward import awkward
+from tests.cases import every_case
 from tests.engines.support import predict_snn, split
 
 pyspark = pytest.importorskip("pyspark")
@@ -26,6 +27,7 @@ from pyspark.ml.linalg import Vectors  # noqa: E402
 from covey.engines.spark import SparkEngine, task_errors  # noqa: E402
 from covey.engines.spark_session import check_java, start_session  # noqa: E402
 from covey.spark import SNN, CFPlus, CFPlusModel, SNNModel  # noqa: E402
+from covey.spark.params import in_spark_spelling  # noqa: E402
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
@@ -151,6 +153,15 @@ def test_skewed_arrays_of_many_columns(classic, estimator, local):
     assert predictions(model.transform(frame)) == [*local().fit_predict(rows), None, None]
 
 
+@every_case
+def test_the_right_result(classic, case, method, params):
+    table = pd.DataFrame(case.rows()).add_prefix("x")
+    frame = classic.createDataFrame(table.reset_index(names="id")).coalesce(2)
+    given = {in_spark_spelling(name): value for name, value in params.items()}
+    estimator = {"cfplus": CFPlus, "snn": SNN}[method](featuresCols=list(table), **given)
+    case.check(method, predictions(estimator.fit(frame).transform(frame)))
+
+
 def test_real_places(classic, shared_data):
     table = pd.read_parquet(shared_data / "geo" / "montgomery_911.parquet")[["lat", "lon"]]
     frame = classic.createDataFrame(table.reset_index(names="id")).coalesce(2)
@@ -231,7 +242,7 @@ def test_mistakes_are_named(classic, params, message):
 
 
 def test_a_misspelt_parameter():
-    with pytest.raises(TypeError, match="Did you mean nNeighbors"):
+    with pytest.raises(TypeError, match='Did you mean "nNeighbors"'):
         SNN(n_neighbors=3)
 
 

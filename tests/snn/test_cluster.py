@@ -13,21 +13,9 @@ from covey.snn.fit import cluster
 from covey.snn.model import SNNModel
 from covey.snn.params import SNNParams
 from covey.snn.steps import Links, core_components
-from tests.awkward import KINDS, awkward
+from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.naive import snn as naive
-
-
-def random_settings(random):
-    k = int(random.integers(1, 25))
-    shared, links = (int(value) for value in random.integers(0, k * 3 // 4 + 1, 2))
-    density = str(random.choice(["count", "sum"]))
-    return {
-        "n_neighbors": k,
-        "min_shared": shared,
-        "min_density": links * (1 if density == "count" else k // 2),
-        "density": density,
-        "assign_all": bool(random.random() < 0.25),
-    }
+from tests.support import SEEDS
 
 
 def assert_as_naive(rows, settings, metric="euclidean"):
@@ -47,6 +35,16 @@ def test_labels_equal_the_naive_twin(kind, columns):
         points = awkward(kind, size, columns, seed=size)
         rows = points[(size * random.random(size * 3 // 2) ** 2).astype(int)]
         assert_as_naive(rows, random_settings(random))
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_cases_equal_the_naive_twin(seed):
+    random = np.random.default_rng(seed)
+    rows, settings = random_rows(random), random_settings(random)
+    fit = cluster(rows[::2], SNNParams(**settings | {"assign_all": False}))
+    expected = naive.predict(rows[::2], fit.labels, settings["n_neighbors"], rows)
+    assert_array_equal(fit.model.predict(rows), expected)
+    assert_as_naive(rows, settings)
 
 
 @pytest.mark.parametrize(("metric", "columns"), [("cosine", 3), ("cosine", 30), ("geo", 2)])

@@ -8,6 +8,7 @@ from covey.snn.fit import cluster
 from covey.snn.params import SNNParams
 from tests.awkward import KINDS, awkward
 from tests.naive.snn_guard import guarded_groups
+from tests.support import SEEDS, awkward_rows
 
 
 def assert_like_the_twin(rows, k, valley):
@@ -24,6 +25,15 @@ def test_awkward_points_are_grouped_as_by_the_twin(kind, columns):
     if len(np.unique(rows, axis=0)) <= 9:
         rows = rows + np.arange(300)[:, None] % 20
     assert_like_the_twin(rows, 9, 0.6)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::3])
+def test_random_points_are_grouped_as_by_the_twin(seed):
+    random = np.random.default_rng(seed)
+    rows, k = awkward_rows(random)[0], int(random.integers(4, 25))
+    while len(np.unique(rows, axis=0)) <= k:
+        rows = awkward_rows(random)[0]
+    assert_like_the_twin(rows, k, random.uniform(0.1, 1))
 
 
 @pytest.mark.parametrize(("k", "valley"), [(8, 0.9), (20, 0.6), (20, 0.2)])
