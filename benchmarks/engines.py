@@ -22,12 +22,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.families import SHARED
-from covey.cfplus import job as cfplus_job
+from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
 from covey.datasets import Pattern, blobs
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan
-from covey.snn import job as snn_job
+from covey.snn.job import fit as snn_job
 from covey.snn.params import SNNParams
 
 XY = ["x", "y"]

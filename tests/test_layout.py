@@ -59,7 +59,7 @@ def test_the_naive_twins_import_nothing_from_covey():
     [
         ("covey", "numpy"),
         ("covey.cli.parser", "numba"),
-        ("covey.cli.cluster, covey.cfplus.job, covey.snn.job", "sklearn"),
+        ("covey.cli.cluster, covey.cfplus.job.fit, covey.snn.job.fit", "sklearn"),
         ("covey.estimators.load, covey.cli.cluster", "pyspark"),
         ("covey.estimators.load, covey.cli.cluster", "dask"),
     ],

@@ -13,7 +13,7 @@ from typing import Any, Self, cast
 import numpy as np
 import pandas as pd
 
-from covey.cfplus import job as cfplus_job
+from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
 from covey.core.arrays import Floats
 from covey.core.columns import check_axis_order
@@ -26,7 +26,7 @@ from covey.engines.extras import needs_extra
 from covey.engines.job import Inbox, Job
 from covey.engines.plan import Plan
 from covey.engines.rows import RowLabels, check_widths, predict_usable
-from covey.snn import job as snn_job
+from covey.snn.job import fit as snn_job
 from covey.snn.params import SNNParams
 
 with needs_extra("dask"):

@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from covey.cfplus import job as cfplus_job
+from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
 from covey.engines.job import Inbox, Job
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan
 from covey.engines.rows import RowLabels
-from covey.snn import job as snn_job
+from covey.snn.job import fit as snn_job
 from covey.snn.params import SNNParams
 
 

@@ -83,6 +83,6 @@ def test_a_missing_library_names_its_extra():
 
 
 def test_workers_import_no_more_than_they_need():
-    code = "import sys, covey.cfplus.job, covey.snn.job; print(*sys.modules)"
+    code = "import sys, covey.cfplus.job.fit, covey.snn.job.fit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"sklearn", "pyspark", "dask"}.isdisjoint(loaded)

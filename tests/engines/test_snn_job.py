@@ -8,7 +8,7 @@ from covey import CoveyError
 from covey.datasets import blobs
 from covey.engines.job import Inbox, pack
 from covey.snn.fit import cluster
-from covey.snn.job_search import Piles, gather
+from covey.snn.job.search import Piles, gather
 from covey.snn.params import SNNParams
 from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.engines.support import fit_snn, predict_snn

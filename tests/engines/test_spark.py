@@ -12,7 +12,7 @@ import pytest
 
 import covey
 from covey.engines.plan import Plan
-from covey.snn import job
+from covey.snn.job import fit as job
 from covey.snn.params import SNNParams
 from tests.awkward import awkward
 from tests.cases import every_case

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from covey.cfplus import job as cfplus_job
+from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
 from covey.cli.job import Clustering, Job, held_labels
 from covey.core.arrays import Labels
@@ -24,8 +24,8 @@ from covey.engines.extras import needs_extra
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan, task_count
 from covey.engines.rows import RowLabels, read_stretch
-from covey.snn import job as snn_job
-from covey.snn.job_model import CellModel
+from covey.snn.job import fit as snn_job
+from covey.snn.job.model import CellModel
 
 _LEAST_SPLIT_VALUES, _MOST_SPLIT_VALUES = 1 << 18, 1 << 24
 

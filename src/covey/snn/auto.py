@@ -12,7 +12,7 @@ import numpy as np
 
 from covey.core.arrays import Labels
 from covey.core.stability import cluster_sizes, stabilities
-from covey.snn.guard_strays import FEW_DIMENSIONS
+from covey.snn.guard.strays import FEW_DIMENSIONS
 from covey.snn.params import USUAL_NEIGHBORS, Chosen, SNNParams
 
 RUNGS = (5, 7, 10, 14, 20, 28, 40, 56, 80)

@@ -11,8 +11,8 @@ from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import take_rows
 from covey.snn import auto
-from covey.snn.guard import guarded_components
-from covey.snn.guard_strays import adopt_strays, adopts_strays
+from covey.snn.guard.basins import guarded_components
+from covey.snn.guard.strays import adopt_strays, adopts_strays
 from covey.snn.model import SNNModel
 from covey.snn.numbering import assign_noise, number_groups
 from covey.snn.params import Chosen, SNNParams

@@ -9,7 +9,7 @@ from pyspark.ml import Estimator, Model
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from covey.cfplus import job
+from covey.cfplus.job import fit as job
 from covey.cfplus.model import CFPlusModel as LocalModel
 from covey.cfplus.model import Microclusters
 from covey.cfplus.params import CFPlusParams

@@ -19,10 +19,10 @@ from covey.engines.job import Inbox, Job, RoundCost, of, pack
 from covey.engines.plan import Plan
 from covey.engines.rows import check_widths
 from covey.engines.spark import Batches, SparkEngine, SparkMail, receive
-from covey.snn import job
-from covey.snn.job_cells import Cells
-from covey.snn.job_model import CellModel, Labelled
-from covey.snn.job_nearest import Fitted
+from covey.snn.job import fit as job
+from covey.snn.job.cells import Cells
+from covey.snn.job.model import CellModel, Labelled
+from covey.snn.job.nearest import Fitted
 from covey.snn.params import Chosen, SNNParams
 from covey.spark.features import feature_splits
 from covey.spark.params import ClustererParams, in_spark_spelling, param, respelling_errors

@@ -15,7 +15,7 @@ from covey.engines.job import DRIVER, Inbox, Outbox, by_address
 from covey.neighbors.distinct import Distinct
 from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.shared import count_shared
-from covey.snn.guard import (
+from covey.snn.guard.basins import (
     Terrain,
     add_up_basins,
     basin_of_each,
@@ -24,8 +24,8 @@ from covey.snn.guard import (
     survey,
     survey_graph,
 )
-from covey.snn.guard_peaks import Basins, Borders, combine_borders
-from covey.snn.job_search import PLACE_BITS, Cell, CoreFlags, Ghosts, RimLists, overwrite, renumber
+from covey.snn.guard.peaks import Basins, Borders, combine_borders
+from covey.snn.job.search import PLACE_BITS, Cell, CoreFlags, Ghosts, RimLists, overwrite, renumber
 from covey.snn.numbering import take_census
 from covey.snn.params import Chosen, Density
 from covey.snn.steps import Links, anchors, core_components, density, group_points

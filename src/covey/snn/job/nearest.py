@@ -9,7 +9,7 @@ from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Outbox
 from covey.neighbors.search import search
 from covey.neighbors.tree import tree_of_ordered
-from covey.snn.job_cells import Cells
+from covey.snn.job.cells import Cells
 
 
 class Fitted(NamedTuple):

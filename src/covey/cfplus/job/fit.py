@@ -14,9 +14,9 @@ import numpy as np
 from covey.cfplus.condense import Condenser, chunk_rows
 from covey.cfplus.entries import Entries
 from covey.cfplus.group import group_microclusters
-from covey.cfplus.job_links import Report, describe, group_regions
-from covey.cfplus.job_regions import Regions, choose_regions
-from covey.cfplus.job_start import begin
+from covey.cfplus.job.links import Report, describe, group_regions
+from covey.cfplus.job.regions import Regions, choose_regions
+from covey.cfplus.job.start import begin
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.stream import Stream

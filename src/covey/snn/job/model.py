@@ -16,9 +16,9 @@ from covey.engines.job import Inbox, Job, Outbox, of
 from covey.engines.rows import RowLabels, even_blocks
 from covey.neighbors.distinct import first_copies
 from covey.neighbors.tree import build_tree
-from covey.snn.job_cells import Cells
-from covey.snn.job_nearest import Fitted, Matches, Probe, ask, decide, reply
-from covey.snn.job_search import ROUTED_VALUES
+from covey.snn.job.cells import Cells
+from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply
+from covey.snn.job.search import ROUTED_VALUES
 from covey.snn.model import SNNModel
 from covey.snn.params import Chosen, SNNParams
 

@@ -12,12 +12,12 @@ from covey.core.arrays import Indices, Mask
 from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.neighbors.tree import build_tree
-from covey.snn.guard_strays import is_near
-from covey.snn.job_cells import Cells
-from covey.snn.job_link import Grouped, Groups, report_groups
-from covey.snn.job_merge import Clusters, Names, Numbering, number_groups
-from covey.snn.job_nearest import Fitted, Matches, Probe, ask, decide, reply
-from covey.snn.job_search import overwrite
+from covey.snn.guard.strays import is_near
+from covey.snn.job.cells import Cells
+from covey.snn.job.link import Grouped, Groups, report_groups
+from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
+from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply
+from covey.snn.job.search import overwrite
 
 
 class _Strays(NamedTuple):

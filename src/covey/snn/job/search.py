@@ -20,8 +20,8 @@ from covey.neighbors.distinct import Distinct, first_copies, hashes_of
 from covey.neighbors.search import search, search_own
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered
-from covey.snn.guard import Terrain, survey
-from covey.snn.job_cells import Cells
+from covey.snn.guard.basins import Terrain, survey
+from covey.snn.job.cells import Cells
 from covey.snn.params import Chosen, Density
 from covey.snn.steps import Links, density
 

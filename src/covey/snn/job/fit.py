@@ -15,15 +15,17 @@ from covey.engines.base import Mail, Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, of
 from covey.engines.plan import Plan, task_count
 from covey.engines.rows import Count, columns_of
-from covey.snn import auto, fit, job_link, job_search
-from covey.snn.guard_strays import adopts_strays, is_settled
-from covey.snn.job_adopt import adopt
-from covey.snn.job_cells import Cells, Sample, cut_cells, estimate_points, take_sample
-from covey.snn.job_link import GhostGroups, Grouped, Groups, Relief, RimGroups, Synonyms
-from covey.snn.job_merge import Clusters, Names, Numbering, number_groups
-from covey.snn.job_model import CellModel
-from covey.snn.job_nearest import Fitted
-from covey.snn.job_search import (
+from covey.snn import auto
+from covey.snn.fit import choose, widest_graph
+from covey.snn.guard.strays import adopts_strays, is_settled
+from covey.snn.job import link, search
+from covey.snn.job.adopt import adopt
+from covey.snn.job.cells import Cells, Sample, cut_cells, estimate_points, take_sample
+from covey.snn.job.link import GhostGroups, Grouped, Groups, Relief, RimGroups, Synonyms
+from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
+from covey.snn.job.model import CellModel
+from covey.snn.job.nearest import Fitted
+from covey.snn.job.search import (
     Candidates,
     Cell,
     CoreFlags,
@@ -50,7 +52,7 @@ def cluster(splits: Splits, params: SNNParams, plan: Plan) -> Fit:
     """Return the model of the usable rows."""
     with Job(splits.engine) as job:
         columns, chosen, cells = _prepare(job, splits, params, plan)
-        routed = job.scan(splits, partial(job_search.route, cells, params.metric, columns))
+        routed = job.scan(splits, partial(search.route, cells, params.metric, columns))
         inputs = _search(job, of(routed, Piles), cells, chosen, params)
         clusters, k = _link(job, inputs, cells, chosen, params)
         if k and adopts_strays(chosen, dimensions(columns, params.metric)):
@@ -71,7 +73,7 @@ def _prepare(job: Job, splits: Splits, params: SNNParams, plan: Plan) -> tuple[i
     columns, samples = columns_of(reports.all(Count)), reports.all(Sample)
     n_points, width = estimate_points(samples), dimensions(columns, params.metric)
     if n_points <= auto.MOST_SEARCHED and params.n_neighbors == "auto":
-        routed = job.scan(splits, partial(job_search.route, Cells(0, 1), params.metric, columns))
+        routed = job.scan(splits, partial(search.route, Cells(0, 1), params.metric, columns))
         tried = job.exchange(partial(_choose, params), 1, of(routed, Piles))
         chosen = job.collect("choose", tried, Chosen, hold=False).one(Chosen)
     else:
@@ -91,16 +93,16 @@ def _prepare(job: Job, splits: Splits, params: SNNParams, plan: Plan) -> tuple[i
 def _search(job: Job, piles: Mail, cells: Cells, chosen: Chosen, params: SNNParams) -> list[Mail]:
     """Return each cell with its rim's lists, its ghosts and their core flags."""
     k, size = chosen.n_neighbors, cells.size
-    found = job.exchange(partial(job_search.find_rim, cells, k), size, piles)
+    found = job.exchange(partial(search.find_rim, cells, k), size, piles)
     if not any(job.collect("search", found, int).all(int)):
         return [of(found, Cell)]
-    answered = job.exchange(partial(job_search.answer, k), size, of(found, Cell, Query))
+    answered = job.exchange(partial(search.answer, k), size, of(found, Cell, Query))
     job.collect("answer", answered)
     near = of(found, Rim, Candidates), of(answered, Candidates)
-    settled = job.exchange(partial(job_search.settle, k), size, *near)
+    settled = job.exchange(partial(search.settle, k), size, *near)
     job.collect("settle", settled)
     lists = of(settled, RimLists, Ghosts)
-    flag = partial(job_search.flag, chosen, params.density)
+    flag = partial(search.flag, chosen, params.density)
     flagged = job.exchange(flag, size, lists, of(found, InnerLists))
     job.collect("flag", flagged)
     return [of(found, Cell), lists, of(flagged, CoreFlags)]
@@ -110,11 +112,11 @@ def _link(
     job: Job, inputs: list[Mail], cells: Cells, chosen: Chosen, params: SNNParams
 ) -> tuple[Clusters, int]:
     """Return the clusters, and the length of the lists if the guard ran."""
-    linked = job.exchange(partial(job_link.link, chosen, params.density), cells.size, *inputs)
+    linked = job.exchange(partial(link.link, chosen, params.density), cells.size, *inputs)
     reports = job.collect("link", linked, Groups, Relief)
     synonyms = []
     if len(inputs) > 1:
-        paired = job.exchange(job_link.pair, cells.size, of(linked, RimGroups, GhostGroups))
+        paired = job.exchange(link.pair, cells.size, of(linked, RimGroups, GhostGroups))
         synonyms = job.collect("pair", paired, Synonyms, hold=False).all(Synonyms)
     groups, reliefs = reports.all(Groups), reports.all(Relief)
     names = Names(groups, synonyms)
@@ -124,7 +126,7 @@ def _link(
 
 
 def _choose(params: SNNParams, _: int, inbox: Inbox) -> Outbox:
-    yield DRIVER, fit.choose(fit.widest_graph(job_search.gather(inbox), params), params)
+    yield DRIVER, choose(widest_graph(search.gather(inbox), params), params)
 
 
 def _label(numbering: Numbering, assign_all: bool, cell: int, inbox: Inbox) -> Outbox:

@@ -1,7 +1,7 @@
 """The valley guard: it splits SNN's components where density dips between two peaks.
 
 Each core point climbs strong links to a peak of density, and the points that reach one peak are its
-basin. This module finds the basins and their borders, and `guard_peaks` decides which to join. What
+basin. This module finds the basins and their borders, and `peaks` decides which to join. What
 passes between them is maxima and whole-number sums, so partitions can be measured apart.
 """
 
@@ -18,7 +18,7 @@ from covey.neighbors.lists import squares_to
 from covey.neighbors.pool import precedes
 from covey.neighbors.shared import NOT_MUTUAL, Shared
 from covey.neighbors.tree import Stored
-from covey.snn.guard_peaks import FULL_SPREAD, Basins, Borders, combine_borders, join_basins
+from covey.snn.guard.peaks import FULL_SPREAD, Basins, Borders, combine_borders, join_basins
 from covey.snn.steps import Links
 
 _BLOCK_LINKS = 1 << 17

@@ -1,0 +1,1 @@
+"""CFPlus on an engine. `fit` lists the rounds, and the other modules hold their tasks."""
