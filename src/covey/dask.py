@@ -109,7 +109,7 @@ class _Clusterer(ABC):
         if isinstance(data, da.Array):
             return None
         wanted = data.columns if given is None else given
-        names = [wanted] if isinstance(wanted, str) else list(wanted)
+        names: list[Hashable] = [wanted] if isinstance(wanted, str) else list(wanted)
         _check_features(data, names)
         if self.params.metric == "geo":
             check_axis_order(list(map(str, names)))

@@ -75,7 +75,7 @@ def search_in_packets(
     # A wild query goes alone, as it would lead its whole packet to every leaf.
     leaves = 0
     for some, together in (~wild, width), (wild, 1):
-        part = found.blank(np.count_nonzero(some))
+        part = found.blank(int(some.sum()))
         leaves += _search(tree, queries[some], skipped[some], k, together, part, *scratch)
         found.put(some, part)
     return leaves
