@@ -1,4 +1,4 @@
-"""How a text file lays out its table. CleverCSV tells the separator; the cells tell the header."""
+"""How a text file lays out its table: its separator, and which line names the columns."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from covey.core.errors import CoveyError
 from covey.files.numbers import is_missing, is_number
 
 SAMPLE_LINES = 200
-_SNIFFED_SIGNS = 1 << 14
+_SEPARATORS = ",;\t| "
 
 
 @dataclass(frozen=True)
@@ -96,17 +96,21 @@ def _check_no_short_header(above: list[_Record], start: _Record, width: int) -> 
 def _find_dialect(lines: list[str], separator: str | None) -> Dialect:
     if not lines:
         raise CoveyError("it is empty.")
-    separator = separator or _sniff_separator(lines)
+    separator = separator or max(_SEPARATORS, key=lambda sign: _merit(sign, lines))
     return Dialect(separator, _has_quoting(lines, separator), padded=separator == " ")
 
 
-def _sniff_separator(lines: list[str]) -> str:
-    from clevercsv import Detector  # only text input needs it
+def _merit(separator: str, lines: list[str]) -> tuple[int, float]:
+    """Rank a separator by how many lines it splits evenly, and then by the share of numbers.
 
-    found = Detector().detect("".join(lines)[:_SNIFFED_SIGNS], delimiters=list(",;\t| "))
-    if found is None:
-        raise CoveyError("several signs could separate its cells. Give --separator.")
-    return found.delimiter or ","  # a single column has none
+    Numbers tell a semicolon from the decimal commas beside it, and spaces count only between them.
+    """
+    rows = list(Dialect(separator, padded=True).reader("".join(lines)))
+    width = len(rows[-1 - len(rows) // 4])
+    cells = [cell for row in rows[-5:] for cell in row[:50]]
+    share = sum(is_number(cell) and not cell.endswith(",") for cell in cells) / max(len(cells), 1)
+    even = sum(len(row) == width > 1 for row in rows)
+    return (even, share) if separator != " " or share > 0.5 else (0, 0)
 
 
 def _has_quoting(lines: list[str], separator: str) -> bool:
