@@ -13,7 +13,8 @@ from benchmarks.papers.command import best_of, timed
 from benchmarks.papers.contest import PAPER_PLAN, paper_rule
 from benchmarks.papers.engines import spark_engine, splits_of_rows
 from benchmarks.papers.report import draw_bars, draw_lines, mean_by, side_by_side
-from covey.cfplus import fit, job
+from covey.cfplus import fit
+from covey.cfplus.job import fit as job
 from covey.core.threads import use_threads
 from covey.datasets import LAYOUTS
 from covey.engines.local import LocalEngine

@@ -9,7 +9,8 @@ from benchmarks.papers import baselines
 from benchmarks.papers.baselines import Problem
 from benchmarks.papers.command import best_of
 from benchmarks.papers.engines import map_splits
-from covey.cfplus import fit, job
+from covey.cfplus import fit
+from covey.cfplus.job import fit as job
 from covey.cfplus.params import CFPlusParams
 from covey.engines.plan import Plan
 from covey.scores import adjusted_rand_index, inverse_purity, purity
