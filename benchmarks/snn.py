@@ -108,7 +108,7 @@ def race_on_blobs(share):
 
 def race_on_shapes(share):
     shapes = [(n_rows, columns) for n_rows in (1000, 100_000) for columns in (2, 3, 10, 64)]
-    for_all = [*shapes, (1000, 768), (10**7, 2), (10**7, 3)]
+    for_all = [*shapes, (1000, 768)]
     sizes = sorted({(max(int(n_rows * share), 1000), columns) for n_rows, columns in for_all})
     inputs = ((f"{n:,} x {d}", blobs(n, d, min(n // 100, 100)), "euclidean") for n, d in sizes)
     rows = blobs(int(100_000 * share), 10)
