@@ -1,9 +1,8 @@
 """CFPlus against its naive twin. COVEY_SEEDS=5000 makes a long run of it."""
 
-import os
-
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from covey import CFPlus
 from covey.cfplus.entries import Entries
@@ -11,9 +10,7 @@ from covey.cfplus.erc import AllLinks
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import build_tree
 from tests.naive import cfplus as naive
-from tests.support import awkward_rows, same_partition
-
-SEEDS = range(int(os.environ.get("COVEY_SEEDS", 60)))
+from tests.support import SEEDS, awkward_rows, same_partition
 
 
 def random_case(seed):
@@ -91,3 +88,13 @@ def test_microclusters_exactly_a_threshold_apart_are_not_linked():
     model = CFPlus(1.0, min_cluster_size=1).fit(np.arange(6.0)[:, None])
     assert model.labels_.tolist() == [0, 1, 2, 3, 4, 5]
     assert model.predict([[0.5], [7.0], [7.001]]).tolist() in ([0, 5, -1], [1, 5, -1])
+
+
+@pytest.mark.parametrize("n_columns", [2, 3])
+def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(n_columns):
+    rows = np.random.default_rng(0).normal(size=(150_000, n_columns))
+    threshold = 0.04 * (n_columns - 1) ** 2
+    model = CFPlus(threshold, valley=0.99, min_cluster_size=2, n_jobs=2).fit(rows)
+    centers, _, _, labels = model.microclusters_
+    apart, nearest = KDTree(centers).query(rows)
+    assert np.array_equal(model.labels_, np.where(apart <= 2 * threshold, labels[nearest], -1))

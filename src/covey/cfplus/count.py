@@ -6,10 +6,10 @@ import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.guard import Terrain
+from covey.cfplus.peaks import Saddles
 from covey.core.arrays import Floats, Indices
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.core.peaks import Saddles
 from covey.core.table import total_points
 from covey.core.unionfind import components
 from covey.neighbors.search import search_own

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Points
+from covey.core.arrays import Floats, Points, concatenated
 from covey.core.errors import CoveyError
 from covey.core.metrics import LARGEST_VALUE
 from covey.core.table import NO_WEIGHTS
@@ -29,7 +29,7 @@ class Entries(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Entries"]) -> "Entries":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return parts[0] if len(parts) == 1 else concatenated(parts)
 
     @property
     def size(self) -> int:

@@ -5,17 +5,20 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
+from covey.cfplus.condense import chunk_rows
 from covey.cfplus.group import group_microclusters
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.sample import Sample
 from covey.cfplus.stream import Stream
-from covey.cfplus.summary import Summary, first_rows
+from covey.cfplus.summary import ANCHOR_ROWS, NO_ROWS, Summary, regrouped
 from covey.cfplus.threshold import choose_threshold
 from covey.core.arrays import Floats, Labels, Rows
+from covey.core.errors import CoveyError
 from covey.core.labels import relabel
 from covey.core.metrics import dimensions
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters
+from covey.core.threads import thread_count
 
 
 class Fit(NamedTuple):
@@ -41,15 +44,9 @@ def cluster_batches(
 
     Each call of `read` yields the same rows, in batches of any size.
     """
-
-    def summarise(summary: Summary) -> Summary:
-        given = replace(params, threshold=summary.condenser.distance)
-        start = replace(summary, condenser=replace(summary.condenser, params=given))
-        filled = reduce(Stream.plus, read(), Stream(given, stream.n_columns, start)).flushed()
-        return replace(filled.summary or summary, condenser=summary.condenser)
-
     stream = _begin(read, params, NO_WEIGHTS)
-    draft = _model(stream, summarise)
+    size = chunk_rows(stream.dimensions) * min(thread_count(), 4)
+    draft = _model(stream, lambda summary: reduce(Summary.plus, regrouped(read(), size), summary))
     parts = (draft.predict_and_total(rows)[1] for rows in read() if len(rows))
     model, _, totals = draft.renumbered(reduce(Totals.plus, parts))
     return model, totals
@@ -73,16 +70,15 @@ def cluster_stream(stream: Stream) -> tuple[CFPlusModel, ClusterTable]:
 
 def _begin(read: Callable[[], Iterable[Rows]], params: CFPlusParams, weights: Floats) -> Stream:
     """Return a stream with its threshold and grid settled, and nothing summarised yet."""
-    head = first_rows(read())
-    threshold, sample = params.threshold, None
-    if threshold == "auto":
+    head = next(regrouped(read(), ANCHOR_ROWS), None)
+    if head is None:
+        raise CoveyError(NO_ROWS)
+    sample = None
+    if params.threshold == "auto":
         sample = Sample.empty(dimensions(head.shape[1], params.metric))
         for rows in read():
             sample = sample.plus(rows, weights, params.metric)
-        threshold = choose_threshold(sample.entries, sample.seen, params)
-    return Stream(
-        params, head.shape[1], Summary.start(head, float(threshold), params, weights), sample
-    )
+    return Stream.settled(head, sample, params, weights)
 
 
 def _model(stream: Stream, fill: Callable[[Summary], Summary]) -> CFPlusModel:

@@ -5,9 +5,9 @@ from covey.cfplus.entries import Entries
 from covey.cfplus.erc import link_components
 from covey.cfplus.guard import Terrain, survey
 from covey.cfplus.params import CFPlusParams
+from covey.cfplus.peaks import merge_peaks
 from covey.cfplus.tree import Tree
 from covey.core.arrays import Indices
-from covey.core.peaks import merge_peaks
 
 
 def group_microclusters(tree: Tree, threshold: float, unit: float, params: CFPlusParams) -> Indices:

@@ -9,10 +9,10 @@ import numpy as np
 from covey.cfplus.entries import Entries
 from covey.cfplus.erc import AllLinks, Links
 from covey.cfplus.grid import MAX_DIMENSIONS
+from covey.cfplus.peaks import Saddles, highest_saddles
 from covey.cfplus.tree import Tree
 from covey.core.arrays import Floats, Indices, Mask
 from covey.core.kernel import kernel
-from covey.core.peaks import Saddles, highest_saddles
 from covey.core.unionfind import components
 
 # A microcluster's own rows are not at its centre either. At full weight, one that happens to be

@@ -22,12 +22,19 @@ from covey.core.threads import parallel_map, spans
 _MOST_GUIDES = 256
 
 
-def labeller(index: Index, centers: Centers, threshold: float, n_rows: int) -> Labeller:
-    """Return a function that writes the labels of a block of points; threads may share it."""
+def labeller(
+    index: Index, centers: Centers, threshold: float, n_rows: int, known: Points | None = None
+) -> Labeller:
+    """Return a function that writes the labels of a block of points; threads may share it.
+
+    `known` is a hint of where the rows lie.
+    """
     if centers.labels.max(initial=NOISE) == NOISE:
         return lambda points, labels: labels.fill(NOISE)
     if centers.means.shape[1] <= MAX_DIMENSIONS:
-        return cell_labeller(index, centers, threshold, n_rows)
+        return cell_labeller(
+            index, centers, threshold, n_rows, centers.means[:0] if known is None else known
+        )
     return lambda points, labels: _label_by_search(index, centers, points, labels, make_hits(index))
 
 

@@ -177,10 +177,9 @@ class CFPlusModel:
         seen, planned, label = vars(self).get("_recent", (0, 0, None))
         seen += len(rows)
         if label is None or seen > 4 * planned:
-            planned, label = (
-                seen,
-                labeller(*self._search, to_chord(self.threshold, self.metric), seen),
-            )
+            summary, threshold = self.stream.summary, to_chord(self.threshold, self.metric)
+            known = summary.parts[0].means if summary and summary.parts else None
+            planned, label = seen, labeller(*self._search, threshold, seen, known)
         self.__dict__["_recent"] = seen, planned, label
         return cast(Labeller, label)
 

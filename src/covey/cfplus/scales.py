@@ -13,20 +13,20 @@ from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.guard import survey
 from covey.cfplus.label import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
+from covey.cfplus.peaks import merge_peaks
 from covey.cfplus.summary import ANCHOR_ROWS, Tally
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.kernel import kernel
 from covey.core.labels import NOISE
 from covey.core.metrics import from_chord, to_chord
-from covey.core.peaks import merge_peaks
 from covey.core.threads import parallel_map
 
 _FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 _LEAST_PROBES = 4096
 
 
-class Scale(NamedTuple):
-    """The clusters at one threshold."""
+class Rung(NamedTuple):
+    """The clusters at one scale of the ladder."""
 
     threshold: float  # in the user's units
     microclusters: int
@@ -56,7 +56,7 @@ class Scale(NamedTuple):
         """Count the clusters that are more than specks, if there should be about `among`."""
         return int(np.count_nonzero(self.large & (self.shares * among > 0.1)))
 
-    def recurrence(self, other: "Scale", weights: Floats) -> Floats:
+    def recurrence(self, other: "Rung", weights: Floats) -> Floats:
         """Return from 0 to 1 how well each cluster recurs at another scale, given probe weights.
 
         It is the fourth power of the Jaccard index with the cluster that holds most of its probes.
@@ -92,7 +92,7 @@ class Ladder:
         self.dimensions = sample.means.shape[1]
         self.per_octave = 3 if self.is_large or self.dimensions > MAX_DIMENSIONS else 8
 
-    def scales(self) -> Iterator[Scale]:
+    def scales(self) -> Iterator[Rung]:
         """Yield scales from coarse to fine, for as long as the caller asks."""
         chords, above = self._chords(), None
         # Two at a time, as a large sample keeps two threads busy and little is wasted at the end.
@@ -102,7 +102,7 @@ class Ladder:
                 yield from self._between(above or scale, scale)
                 yield (above := scale)
 
-    def _between(self, coarse: Scale, fine: Scale) -> Iterator[Scale]:
+    def _between(self, coarse: Rung, fine: Rung) -> Iterator[Rung]:
         """Fill in a leap: in many dimensions, a few percent can lead from one cluster to dust."""
         high, low = (to_chord(scale.threshold, self._params.metric) for scale in (coarse, fine))
         if fine.microclusters > 3 * coarse.microclusters + 8 and high > 1.02 * low:
@@ -127,7 +127,7 @@ class Ladder:
         for step in range(first, first - 60 * per_octave, -1):
             yield float(np.clip(unit * 2 ** (step / per_octave), 1e-70, 1e150))
 
-    def _scale(self, chord: float) -> Scale:
+    def _scale(self, chord: float) -> Rung:
         params = self._params
         condenser = Condenser(float(from_chord(chord, params.metric)), self._anchor, params)
         threshold = condenser.threshold
@@ -135,7 +135,7 @@ class Ladder:
         weights = tree.microclusters.weights
         if len(weights) > max(0.7 * self.distinct.size, 500):  # dust, and costly to link
             nowhere = np.full(self.probes.size, NOISE, np.int32)
-            return Scale(condenser.distance, len(weights), weights, 0 * weights, nowhere)
+            return Rung(condenser.distance, len(weights), weights, 0 * weights, nowhere)
         basins, peaks, saddles = survey(tree, threshold)
         tops, cluster_of = np.unique(
             merge_peaks(peaks, saddles, params.valley), return_inverse=True
@@ -155,7 +155,7 @@ class Ladder:
             (peaks[tops] - dips) / np.sqrt(peaks[tops] + dips), witnesses**0.5
         )
         counts = np.bincount(clusters, weights).astype(float)
-        return Scale(condenser.distance, len(weights), counts, significance, probed)
+        return Rung(condenser.distance, len(weights), counts, significance, probed)
 
 
 @kernel

@@ -35,6 +35,21 @@ class Stream:
     sample: Sample | None = None  # of the summarised rows, if the threshold is automatic
     waiting: tuple[Batch, ...] = ()
 
+    @classmethod
+    def settled(
+        cls, head: Rows, sample: Sample | None, params: CFPlusParams, weights: Floats = NO_WEIGHTS
+    ) -> "Stream":
+        """Return an empty stream with the threshold and grid for all its rows, known in advance.
+
+        `head` is the first of them. An automatic threshold is chosen from their `sample`.
+        """
+        threshold = (
+            choose_threshold(sample.entries, sample.seen, params) if sample else params.threshold
+        )
+        return cls(
+            params, head.shape[1], Summary.start(head, float(threshold), params, weights), sample
+        )
+
     @property
     def dimensions(self) -> int:
         return dimensions(self.n_columns, self.params.metric)

@@ -1,6 +1,6 @@
 """The summary of rows, whose size follows the microclusters."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
@@ -132,14 +132,16 @@ class Summary:
         return self.condenser.params.microcluster_limit(len(self.condenser.anchor))
 
 
-def first_rows(batches: Iterable[Rows]) -> Rows:
-    """Return as many of the first rows as `Summary.start` looks at."""
-    parts, missing = [], ANCHOR_ROWS
+def regrouped(batches: Iterable[Rows], size: int) -> Iterator[Rows]:
+    """Yield the same rows `size` at a time, and then the rest."""
+    held: list[Rows] = []
+    missing = size
     for rows in batches:
-        parts.append(rows[:missing])
-        missing -= len(parts[-1])
-        if not missing:
-            break
-    if missing == ANCHOR_ROWS:
-        raise CoveyError(NO_ROWS)
-    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+        while len(rows) >= missing:
+            yield np.concatenate([*held, rows[:missing]]) if held else rows[:missing]
+            rows, held, missing = rows[missing:], [], size
+        if len(rows):
+            held.append(rows)
+            missing -= len(rows)
+    if held:
+        yield np.concatenate(held)

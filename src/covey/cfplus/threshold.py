@@ -13,7 +13,7 @@ import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.scales import Ladder, Scale
+from covey.cfplus.scales import Ladder, Rung
 from covey.cfplus.summary import NO_ROWS
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
@@ -42,7 +42,7 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     return _with_fringes(nearby, lives[best], ladder.probes.weights).threshold
 
 
-def _lifetimes(scales: Sequence[Scale], ladder: Ladder) -> list[Floats]:
+def _lifetimes(scales: Sequence[Rung], ladder: Ladder) -> list[Floats]:
     """Return for how much of the next octave down each cluster keeps its probes."""
     steps, weights = ladder.per_octave, ladder.probes.weights
     doubt = 2.5 if ladder.dimensions == 1 else 1  # on a line no path leads around a chance gap
@@ -56,7 +56,7 @@ def _lifetimes(scales: Sequence[Scale], ladder: Ladder) -> list[Floats]:
     return lives
 
 
-def _last_splits(scales: Sequence[Scale]) -> int:
+def _last_splits(scales: Sequence[Rung]) -> int:
     """Return how many scales further down the last few pairs among many clusters come apart.
 
     A few splits add too little information to pay for a finer scale, but leave no one in doubt.
@@ -70,7 +70,7 @@ def _last_splits(scales: Sequence[Scale]) -> int:
     return best
 
 
-def _with_fringes(scales: Sequence[Scale], life: Floats, weights: Floats) -> Scale:
+def _with_fringes(scales: Sequence[Rung], life: Floats, weights: Floats) -> Rung:
     """Return the last scale, or a coarser one that keeps its believed clusters with less noise."""
     best = chosen = scales[-1]
     believed = best.large & (best.significance * life > _EVEN_ODDS)
@@ -83,9 +83,9 @@ def _with_fringes(scales: Sequence[Scale], life: Floats, weights: Floats) -> Sca
     return chosen
 
 
-def _climb_down(ladder: Ladder, n_rows: int, params: CFPlusParams) -> list[Scale]:
+def _climb_down(ladder: Ladder, n_rows: int, params: CFPlusParams) -> list[Rung]:
     """Return the scales from one cluster down to where finer ones are not worth their cost."""
-    scales: list[Scale] = []
+    scales: list[Rung] = []
     limit = params.microcluster_limit(ladder.dimensions)
     enough = min(0.7 * ladder.distinct.size, max(8 * math.sqrt(n_rows), 12_000))
     for scale in ladder.scales():
@@ -103,21 +103,21 @@ def _climb_down(ladder: Ladder, n_rows: int, params: CFPlusParams) -> list[Scale
     return scales
 
 
-def _has_settled(scales: list[Scale]) -> bool:
+def _has_settled(scales: list[Rung]) -> bool:
     """Whether the clusters have stopped multiplying, at a scale that shows some detail."""
     counts = [scale.effective_clusters for scale in scales[-3:]]
     detailed = len(scales) > 2 and scales[-1].microclusters > 1000
     return detailed and max(counts) < 1.03 * min(counts) and min(counts) > 1
 
 
-def _score(scale: Scale, life: Floats) -> float:
+def _score(scale: Rung, life: Floats) -> float:
     evidence = scale.significance * life
     belief = (evidence - _EVEN_ODDS) / (evidence + _EVEN_ODDS)
     earned = (-scale.shares * np.log(scale.shares) * belief)[scale.large]
     return float(earned.sum() - _NOISE_COST * scale.noise - _SPLIT_COST * (len(earned) > 1))
 
 
-def _shortfall(scale: Scale, wanted: int) -> int:
+def _shortfall(scale: Rung, wanted: int) -> int:
     """Rank a scale by whether it can give `wanted` clusters of some size: 0 is best."""
     if scale.sizeable(wanted) >= wanted and scale.noise < 0.05:
         return 0

@@ -29,11 +29,13 @@ from covey.cfplus.tree import Index
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, kernel, step
 from covey.core.labels import NOISE
+from covey.core.threads import parallel_map, spans, thread_count
 
 Labeller = Callable[[Points, Labels], None]
 
 _VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
+_STRIP = 1 << 13  # known points that one task judges
 
 
 class _Memo(NamedTuple):
@@ -45,20 +47,54 @@ class _Memo(NamedTuple):
     center: Floats
 
 
-def cell_labeller(index: Index, centers: Centers, threshold: float, n_rows: int) -> Labeller:
-    """Return a labeller for about `n_rows` rows, in which each thread remembers its cells."""
+def cell_labeller(
+    index: Index, centers: Centers, threshold: float, n_rows: int, known: Points
+) -> Labeller:
+    """Return a labeller for about `n_rows` rows, in which each thread remembers its cells.
+
+    The cells of the `known` points are judged first and shared, or every thread would do it.
+    """
     size, dimensions = centers.means.shape
     # Small cells are more often settled, but each must be judged, which few rows do not repay.
     grid = make_grid(threshold * (1 if n_rows > 200 * size else 1.6), np.zeros(dimensions))
-    cells, own = min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), threading.local()
+    own = threading.local()
+
+    def blank(cells: int, listed: int = 0) -> _Memo:
+        lists, used = np.empty(listed + 4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
+        return _Memo(make_table(cells, 4), lists, used, np.empty(dimensions))
+
+    def judge(points: Points) -> _Memo:
+        memo, unused = blank(len(points) + 1), np.empty(len(points), np.int32)
+        _label_by_cell(index, centers, grid, memo, points, unused, make_hits(index))
+        return memo
 
     def label(points: Points, labels: Labels) -> None:
         if not hasattr(own, "memo"):
-            lists, used = np.empty(4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
-            own.memo = _Memo(make_table(cells, 4), lists, used, np.empty(dimensions))
+            cells, listed = sum((part.used for part in shared), np.zeros(2, int)).tolist()
+            own.memo = blank(cells + min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), listed)
+            for part in shared:
+                _take_over(own.memo, part)
         _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
 
+    shared: list[_Memo] = []
+    if thread_count() > 1 and _STRIP < len(known) <= min(n_rows // 2, _MOST_CELLS):
+        known = known.take(np.argsort(known[:, 0]), axis=0)
+        judged = parallel_map(judge, [known[span] for span in spans(len(known), _STRIP)])
+        shared = [memo for memo in judged if memo.used[0] < len(memo.table.cells)]  # not overrun
     return label
+
+
+@kernel
+def _take_over(memo: _Memo, other: _Memo) -> None:
+    for item in range(other.used[1]):
+        memo.lists[memo.used[1] + item] = other.lists[item]
+    for row in range(other.used[0]):
+        cell = other.table.cells[row]
+        if locate(memo.table, (cell[0], cell[1], cell[2]), memo.used[0]) == memo.used[0]:
+            moved = memo.used[1] if cell[_VERDICT] < NOISE else 0
+            memo.table.cells[memo.used[0], _VERDICT] = cell[_VERDICT] - moved
+            memo.used[0] += 1
+    memo.used[1] += other.used[1]
 
 
 @kernel

@@ -1,14 +1,12 @@
 """The Spark engine. It uses DataFrames only, so one path serves classic Spark and Spark Connect."""
 
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial, reduce
 from itertools import groupby
 from typing import Any, cast
-from zipimport import zipimporter
 
 import numpy as np
 import pyarrow as pa
@@ -130,12 +128,7 @@ def receive(batches: Batches) -> Iterator[Packet]:
 
 @contextmanager
 def task_threads() -> Iterator[None]:
-    """Use only the cores that Spark gave this task, and spare the worker's next task some time."""
-    # Before each task Spark has every cached importer read its archive again, which takes longer
-    # than most of our tasks. Python makes an importer anew if it needs one.
-    for path, importer in list(sys.path_importer_cache.items()):
-        if isinstance(importer, zipimporter):
-            del sys.path_importer_cache[path]
+    """Use only the cores that Spark gave this task."""
     with use_threads(_context().cpus()):
         yield
 

@@ -13,7 +13,7 @@ from covey.cfplus.stream import Stream
 from covey.core.arrays import Floats, Labels, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.params import Auto, Metric
-from covey.core.table import NO_WEIGHTS
+from covey.core.table import HEAVIEST, NO_WEIGHTS
 from covey.estimators.base import Clusterer
 
 _RESULTS = ("model_", "table_", "labels_", "n_clusters_", "threshold_")
@@ -179,9 +179,9 @@ def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
         raise CoveyError(
             f"sample_weight has the shape {weights.shape}, but there are {n_rows} rows."
         )
-    if not (weights.min() >= 0 and weights.max() <= 1e100):
-        row = int(np.argmin((weights >= 0) & (weights <= 1e100)))
+    if not (weights.min() >= 0 and weights.max() <= HEAVIEST):
+        row = int(np.argmin((weights >= 0) & (weights <= HEAVIEST)))
         raise CoveyError(
-            f"sample_weight is {weights[row]} in row {row}; it must be from 0 to 1e100."
+            f"sample_weight is {weights[row]} in row {row}; it must be from 0 to {HEAVIEST:g}."
         )
     return weights

@@ -28,9 +28,9 @@ from covey.cfplus.guard import (
     saddles_between,
     steepest_neighbors,
 )
+from covey.cfplus.peaks import Saddles, highest_saddles
 from covey.cfplus.tree import Tree, build_tree
 from covey.core.arrays import Floats, Indices
-from covey.core.peaks import Saddles, highest_saddles
 from covey.core.unionfind import components_of
 from covey.engines.job import DRIVER, Block, Job, Outbox, ScanTask
 

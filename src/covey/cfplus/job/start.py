@@ -11,8 +11,7 @@ from covey.cfplus.entries import Entries
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.sample import Sample, sample_positions
 from covey.cfplus.stream import Stream
-from covey.cfplus.summary import ANCHOR_ROWS, Summary
-from covey.cfplus.threshold import choose_threshold
+from covey.cfplus.summary import ANCHOR_ROWS
 from covey.core.arrays import Floats, Indices, Rows
 from covey.core.errors import CoveyError
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed
@@ -30,14 +29,11 @@ class Picked(NamedTuple):
 
 def begin(job: Job, splits: Splits, params: CFPlusParams) -> Stream:
     """Return a stream with its threshold and grid settled, and nothing summarised yet."""
-    threshold, sample = params.threshold, None
-    head = None if threshold == "auto" else _usable_head(splits, params.metric)
+    automatic, sample = params.threshold == "auto", None
+    head = None if automatic else _usable_head(splits, params.metric)
     if head is None:
         head, sample = _head_and_sample(job, splits, params.metric)
-        if threshold == "auto":
-            threshold = choose_threshold(sample.entries, sample.seen, params)
-    summary = Summary.start(head, float(threshold), params)
-    return Stream(params, head.shape[1], summary, sample if params.threshold == "auto" else None)
+    return Stream.settled(head, sample if automatic else None, params)
 
 
 def _usable_head(splits: Splits, metric: Metric) -> Floats | None:

@@ -6,7 +6,7 @@ Borders are taken from the highest down. Two groups stay apart when the dip at t
 2. deeper than counting k neighbours explains, and
 3. enough to set off more rows than chance would in a sample of this size.
 
-Unlike in `core.peaks`, heights are not counts in a fixed radius: how far a ratio of them can stray
+Unlike in CFPlus, heights are not counts in a fixed radius: how far a ratio of them can stray
 depends on k and on the dimension that the points fill.
 """
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices
+from covey.core.arrays import Floats, Indices, concatenated
 from covey.core.kernel import kernel
 from covey.core.unionfind import find
 
@@ -20,7 +20,7 @@ class Saddles(NamedTuple):
 
 def highest_saddles(parts: Sequence[Saddles]) -> Saddles:
     """Keep the best path between each two peaks, by falling height and then by peak."""
-    first, second, heights = map(np.concatenate, zip(*parts, strict=True))
+    first, second, heights = concatenated(parts)
     pairs = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
     pairs, pair_of = np.unique(pairs, return_inverse=True)
     best = np.full(len(pairs), -np.inf)
@@ -29,14 +29,14 @@ def highest_saddles(parts: Sequence[Saddles]) -> Saddles:
     return Saddles(pairs[order] >> 32, pairs[order] & 0xFFFFFFFF, best[order])
 
 
-def merge_peaks(peaks: Floats, saddles: Saddles, valley: float, deviations: float = 2.0) -> Indices:
+def merge_peaks(peaks: Floats, saddles: Saddles, valley: float) -> Indices:
     """Return, for each peak, the highest peak of its group; of equal ones, the first.
 
     Densities are counts. Taking the saddles as `highest_saddles` orders them, two groups stay apart
-    if the saddle is below `valley` times the lower peak, by `deviations` times the counting noise.
+    if the saddle is below `valley` times the lower peak, by twice the counting noise.
     """
     parents = np.arange(len(peaks))
-    _merge(peaks, *saddles, float(valley), float(deviations), parents)
+    _merge(peaks, *saddles, float(valley), parents)
     return parents
 
 
@@ -47,7 +47,6 @@ def _merge(
     second: Indices,
     heights: Floats,
     valley: float,
-    deviations: float,
     parents: Indices,
 ) -> None:
     for saddle in range(len(heights)):
@@ -55,7 +54,7 @@ def _merge(
         if (peaks[low], high) > (peaks[high], low):
             low, high = high, low
         peak, height = peaks[low], heights[saddle]
-        if height >= valley * peak or peak - height < deviations * np.sqrt(peak + height):
+        if height >= valley * peak or peak - height < 2 * np.sqrt(peak + height):
             parents[low] = high
     for peak in range(len(parents)):
         parents[peak] = find(parents, peak)
