@@ -18,7 +18,7 @@ import pandas as pd
 
 import covey
 from benchmarks.families import SHARED
-from benchmarks.timing import print_header, run_parts, seconds
+from benchmarks.timing import print_header, run_parts, seconds, timed
 from covey.core.metrics import embed
 
 K, MIN_SHARED, MIN_DENSITY = 30, 13, 18
@@ -27,7 +27,7 @@ K, MIN_SHARED, MIN_DENSITY = 30, 13, 18
 def fit_seconds(rows, metric="euclidean"):
     model = covey.SNN(K, MIN_SHARED, MIN_DENSITY, metric=metric)
     model.fit(rows[:5000])
-    return seconds(lambda: model.fit(rows), 3)
+    return timed(lambda: model.fit(rows), 3, patience=30)[0]
 
 
 def blobs(n_rows, columns, n_blobs=100):
