@@ -25,9 +25,11 @@ K, MIN_SHARED, MIN_DENSITY = 30, 13, 18
 
 
 def fit_seconds(rows, metric="euclidean"):
-    model = covey.SNN(K, MIN_SHARED, MIN_DENSITY, metric=metric)
-    model.fit(rows[:5000])
-    return timed(lambda: model.fit(rows), 3, patience=30)[0]
+    def fit(rows):  # keeps nothing, so that peak memory is that of one fit
+        covey.SNN(K, MIN_SHARED, MIN_DENSITY, metric=metric).fit(rows)
+
+    fit(rows[:5000])
+    return timed(partial(fit, rows), 3, patience=30)[0]
 
 
 def blobs(n_rows, columns, n_blobs=100):
