@@ -98,3 +98,7 @@ def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(n_columns)
     centers, _, _, labels = model.microclusters_
     apart, nearest = KDTree(centers).query(rows)
     assert np.array_equal(model.labels_, np.where(apart <= 2 * threshold, labels[nearest], -1))
+
+
+def test_a_cluster_of_exactly_the_least_size_is_kept():
+    assert CFPlus(1.0).fit_predict([[0]] * 5 + [[9]] * 4).tolist() == [0] * 5 + [-1] * 4

@@ -87,3 +87,9 @@ def test_a_bad_batch_loses_nothing_and_a_reused_buffer_changes_nothing():
     with pytest.raises(CoveyError, match="Row 3"):
         model.partial_fit(buffer)
     assert np.array_equal(model.labels_, CFPlus(1.0).fit_predict(rows))
+
+
+def test_automatic_models_merge_at_the_larger_threshold():
+    fine = CFPlus().fit(blobs(5000, 2, 20)[0])
+    coarse = CFPlus().fit(np.random.default_rng(0).normal(0, 1000, (50, 2)))
+    assert fine.threshold_ < coarse.threshold_ <= fine.merge(coarse).threshold_

@@ -8,6 +8,8 @@ from covey import CoveyError
 from covey.datasets import blobs
 from covey.engines.job import Inbox, pack
 from covey.snn.fit import cluster
+from covey.snn.guard.peaks import join_basins
+from covey.snn.job.cells import Cells
 from covey.snn.job.search import Piles, gather
 from covey.snn.params import SNNParams
 from tests.awkward import KINDS, awkward, random_rows, random_settings
@@ -90,6 +92,26 @@ def test_ties_in_prediction_go_to_the_smaller_coordinates():
     rows = np.random.default_rng(0).permutation(np.vstack([square, np.add(square, (7, 0))]))
     between = np.indices((28, 12)).reshape(2, -1).T / 2
     check(rows, 9, between, n_neighbors=3, min_shared=0, min_density=2)
+
+
+def test_a_point_reaches_a_cell_that_can_only_tie():
+    cells = Cells(0, 2, column=0, value=1.0, halves=(Cells(0, 1), Cells(1, 1)))
+    ((cell, rows),) = cells.reached(0, np.zeros((2, 2)), np.array([0.99, 1.0]))
+    assert (cell, rows.tolist()) == (1, [1])
+
+
+def test_the_guard_counts_each_link_across_cells_once(monkeypatch):
+    seen = []
+
+    def watched(basins, borders, *rule):
+        seen.append(sorted(zip(borders.heights, borders.links, borders.shared, strict=True)))
+        return join_basins(basins, borders, *rule)
+
+    monkeypatch.setattr("covey.snn.guard.basins.join_basins", watched)
+    monkeypatch.setattr("covey.snn.job.merge.join_basins", watched)
+    check(awkward("blobs", 1500, 2), 7, valley=0.6, **GIVEN)
+    in_memory, in_cells = seen
+    assert in_cells == in_memory != []
 
 
 def test_ids_do_not_depend_on_how_points_arrive():
