@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from covey.cfplus.entries import Entries
+from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.label import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.search import Centers
@@ -162,13 +163,12 @@ class CFPlusModel:
         kept = ("stream", "threshold", "entries", "labels")
         return {"tree": None, **{name: getattr(self, name) for name in kept}}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-
     def _block_rows(self, rows: Rows) -> int:
         # With many microclusters a row can cost a search, and Ctrl-C waits for a block.
         most = block_rows(rows, 0)
-        return most if rows.shape[1] <= 3 else max(min(most, (1 << 25) // self.entries.size), 64)
+        if rows.shape[1] <= MAX_DIMENSIONS:
+            return most
+        return max(min(most, (1 << 25) // self.entries.size), 64)
 
     def _labeller(self, rows: Rows) -> Labeller:
         check_columns(self, rows)
