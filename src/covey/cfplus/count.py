@@ -7,7 +7,7 @@ import numpy as np
 from covey.cfplus.entries import Entries
 from covey.cfplus.guard import Terrain
 from covey.cfplus.peaks import Saddles
-from covey.core.arrays import Floats, Indices
+from covey.core.arrays import Floats, Indices, distinct_values
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.core.table import total_points
@@ -44,10 +44,12 @@ def merge_down(
     islands = components(len(peaks), saddles.first, saddles.second)[basins]
     kept = np.bincount(islands, entries.weights)[islands] >= least_weight
     kept |= np.count_nonzero(kept) < wanted
-    if len(np.unique(basins[kept])) < wanted:
+    if len(distinct_values(basins[kept])) < wanted:
         basins, peaks, saddles = np.arange(entries.size), entries.weights, _NO_SADDLES
     members, groups = entries.take(np.flatnonzero(kept)), basins[kept]
-    while len(np.unique(groups)) > wanted:  # again, if the ways to near groups did not join enough
+    while (
+        len(distinct_values(groups)) > wanted
+    ):  # again, if the ways to near groups did not join enough
         weights = np.bincount(groups, members.weights, len(peaks)).astype(float)
         usable = weights[saddles.first] > 0
         over = [part[usable] for part in (*saddles, np.zeros(len(usable)))]

@@ -13,7 +13,7 @@ from covey.cfplus.nodes import ZERO, squares_to
 from covey.cfplus.search import NO_LABEL, Centers, Hits, make_hits, nearest
 from covey.cfplus.tree import Index, Tree
 from covey.cfplus.verdicts import Labeller, cell_labeller
-from covey.core.arrays import Floats, Indices, Labels, Points, aligned_empty
+from covey.core.arrays import Floats, Indices, Labels, Points, aligned_empty, distinct_values
 from covey.core.kernel import inline, kernel
 from covey.core.labels import NOISE
 from covey.core.lanes import WIDTH, below, load, lowest_bit
@@ -51,7 +51,7 @@ def make_centers(tree: Tree, labels: Labels, ranks: Indices, reach: float) -> Ce
     centers = Centers(means, labels, ranks, reach, cleared, padded, grouped, np.zeros(len(padded)))
     if len(guides):
         # A query to clear a centre pays only if it spares many rows theirs.
-        busy = np.union1d(guides, np.flatnonzero(weights >= 16 * weights.min()))
+        busy = distinct_values(guides, np.flatnonzero(weights >= 16 * weights.min()))
         parallel_map(
             lambda span: _clear(tree.search, centers, busy[span], make_hits(tree.search)),
             spans(len(busy), 64),

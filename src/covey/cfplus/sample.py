@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.core.arrays import Floats, Indices, Rows
+from covey.core.arrays import Floats, Indices, Rows, is_among
 from covey.core.metrics import check_rows, dimensions, embed, usable
 from covey.core.params import Metric
 
@@ -42,7 +42,7 @@ class Sample(NamedTuple):
             counts, new = weights[new], new[weights[new] > 0]
             counts, picked = counts[counts > 0], picked[counts > 0]
         added = Entries(embed(picked, metric), counts, np.zeros(len(new)))
-        kept = np.flatnonzero(np.isin(self.positions, wanted))
+        kept = np.flatnonzero(is_among(self.positions, wanted))
         return Sample(
             Entries.join([self.entries.take(kept), added]),
             np.concatenate([self.positions[kept], new + self.seen]),

@@ -32,6 +32,21 @@ def concatenated(tables: Sequence[Table]) -> Table:
     return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
 
 
+def distinct_values(*arrays: NDArray[Scalar]) -> NDArray[Scalar]:
+    """Return the values that occur, rising. `np.unique` hashes, which is tens of times slower."""
+    values = np.sort(np.concatenate(arrays, axis=None))
+    is_first = np.ones(len(values), np.bool_)
+    is_first[1:] = values[1:] != values[:-1]
+    return values[is_first]
+
+
+def is_among(values: Indices, rising: Indices) -> Mask:
+    """Return which of the values occur in a sorted array."""
+    if not len(rising):
+        return np.zeros(values.shape, np.bool_)
+    return np.equal(rising.take(np.searchsorted(rising, values), mode="clip"), values)
+
+
 def aligned_empty(shape: tuple[int, ...], dtype: type[Scalar]) -> NDArray[Scalar]:
     """Return an array that starts on a cache line, so that no whole vector straddles two."""
     size = math.prod(shape)

@@ -69,6 +69,9 @@ class Engine(ABC):
     largest_shared: float = 1 << 30
     """How many bytes of arrays a task's closure may hold."""
 
+    is_lazy = False
+    """Whether a round runs only when something needs its packets."""
+
     @property
     @abstractmethod
     def workers(self) -> int:

@@ -121,6 +121,11 @@ class Job:
         self.costs.append(RoundCost(name, inbox.all(TaskCost), inbox.size, self._clock - started))
         return inbox
 
+    def pass_on(self, name: str, mail: Mail) -> None:
+        """Finish a round that only the next one reads. A lazy engine runs the two as one."""
+        if not self.engine.is_lazy:
+            self.collect(name, mail)
+
     def fetch(self, mail: Mail, kind: type[Block]) -> list[Block]:
         """Return more blocks of the round that was collected last."""
         inbox = Inbox(of(mail, kind).fetch())

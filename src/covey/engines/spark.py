@@ -1,10 +1,11 @@
 """The Spark engine. It uses DataFrames only, so one path serves classic Spark and Spark Connect."""
 
+import gc
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from itertools import groupby
 from typing import Any, cast
 
@@ -30,12 +31,16 @@ from covey.engines.base import (
 
 Batches = Iterator[pa.RecordBatch]
 
-PIECE_BYTES = 4 << 20  # the JVM copies a row several times, so a packet travels in small pieces
+# A packet travels in pieces: the JVM copies a row several times, and Spark 3 sends 10,000 rows in
+# a batch whatever their size.
+PIECE_BYTES, _BATCH_BYTES = 1 << 14, 4 << 20
 SCHEMA = "kind string, part int, sender int, serial int, piece int, payload binary"
 
 
 class SparkEngine(Engine):
-    """Runs a round only when something needs its packets."""
+    """Turns rounds into a DataFrame's plan."""
+
+    is_lazy = True
 
     def __init__(self, session: SparkSession) -> None:
         self.session = session
@@ -50,16 +55,8 @@ class SparkEngine(Engine):
 
     def read(self, readers: Sequence[Reader]) -> Splits:
         numbers = self.session.range(len(readers), numPartitions=max(len(readers), 1))
-        splits = self.frame(numbers, partial(_read, readers))
-        return splits._replace(head=partial(read_in_turn, readers))
-
-    def frame(self, frame: DataFrame, to_rows: Callable[[Batches], Iterable[Rows]]) -> Splits:
-        """Return an input with one split for each partition of a DataFrame."""
-        return Splits(
-            self,
-            lambda work: send(frame, partial(_scan, work, to_rows)),
-            lambda count: to_rows(iter(_to_arrow(frame.limit(count)).to_batches())),
-        )
+        scan = partial(scan_frame, numbers, partial(_read, readers))
+        return Splits(self, scan, partial(read_in_turn, readers))
 
     def upload(self, packet: Packet) -> "SparkMail":
         """Return a packet of the driver's as mail."""
@@ -72,7 +69,7 @@ class SparkEngine(Engine):
         placed = packets.where(sql.col("part").between(0, parts - 1)).repartition(
             parts, sql.expr(f"array({keys})[part]")
         )
-        return send(placed, partial(_deliver, work))
+        return SparkRound(placed, partial(_deliver, work))
 
     def _keys(self, parts: int) -> list[int]:
         """Return a key that hashes to each partition, as the parts' own numbers would collide."""
@@ -95,7 +92,7 @@ class SparkMail(Mail):
         self.frame = frame
         self._held = False
 
-    def only(self, kinds: Collection[str]) -> Mail:
+    def only(self, kinds: Collection[str]) -> "SparkMail":
         return SparkMail(self.frame.where(sql.col("kind").isin(*kinds)))
 
     def fetch(self, part: int | None = None) -> list[Packet]:
@@ -105,7 +102,8 @@ class SparkMail(Mail):
 
     def hold(self) -> None:
         # On disk, packets never compete with tasks for the heap; the system caches the files.
-        self.frame = self.frame.persist(StorageLevel.DISK_ONLY)
+        if not self._held:
+            self.frame = self.frame.persist(StorageLevel.DISK_ONLY)
         self._held = True
 
     def release(self) -> None:
@@ -114,16 +112,23 @@ class SparkMail(Mail):
             self._held = False
 
 
-def send(frame: DataFrame, produce: Callable[[Batches], Iterator[Packet]]) -> SparkMail:
-    """Return the packets that `produce` makes of each partition."""
-    return SparkMail(frame.mapInArrow(partial(_task, produce), SCHEMA))
+class SparkRound(SparkMail):
+    """The packets that `produce` makes of each partition of a frame."""
+
+    def __init__(self, source: DataFrame, produce: Callable[[Batches], Iterator[Packet]]) -> None:
+        self._source, self._produce = source, produce
+        super().__init__(self.table(_cut_pieces, SCHEMA))
+
+    def table(self, to_batches: Callable[[Packet], Batches], schema: str) -> DataFrame:
+        """Return the rows that the round's tasks make of their packets."""
+        return self._source.mapInArrow(partial(_task, self._produce, to_batches), schema)
 
 
-def receive(batches: Batches) -> Iterator[Packet]:
-    """Return the packets in a partition of a `SparkMail` frame that holds all pieces of each."""
-    return _join_pieces(
-        row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True)
-    )
+def scan_frame(
+    frame: DataFrame, to_rows: Callable[[Batches], Iterable[Rows]], work: ScanWork
+) -> SparkMail:
+    """Serve as `Splits.scan`, with one split for each partition."""
+    return SparkRound(frame, partial(_scan, work, to_rows))
 
 
 @contextmanager
@@ -131,6 +136,14 @@ def task_threads() -> Iterator[None]:
     """Use only the cores that Spark gave this task."""
     with use_threads(_context().cpus()):
         yield
+    _freeze_imports()
+
+
+@cache
+def _freeze_imports() -> None:
+    """Spare a worker walking all of Numba's objects, as it collects garbage after every task."""
+    gc.collect()
+    gc.freeze()
 
 
 @contextmanager
@@ -145,16 +158,14 @@ def task_errors() -> Iterator[None]:
         raise CoveyError(found[1]) from None
 
 
-def _to_arrow(frame: DataFrame) -> pa.Table:
-    if hasattr(type(frame), "toArrow"):  # from Spark 4
-        return frame.toArrow()
-    return pa.Table.from_pandas(frame.toPandas())
-
-
-def _task(produce: Callable[[Batches], Iterator[Packet]], batches: Batches) -> Batches:
+def _task(
+    produce: Callable[[Batches], Iterator[Packet]],
+    to_batches: Callable[[Packet], Batches],
+    batches: Batches,
+) -> Batches:
     with task_threads():
         for packet in produce(batches):
-            yield from _cut_pieces(packet)
+            yield from to_batches(packet)
     for _ in batches:  # Spark reuses a worker, and its loaded kernels, only if its input is drained
         pass
 
@@ -172,18 +183,23 @@ def _read(readers: Sequence[Reader], batches: Batches) -> Iterator[Rows]:
 
 
 def _deliver(work: PartWork, batches: Batches) -> Iterator[Packet]:
-    for part, packets in groupby(receive(batches), lambda packet: packet.part):
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    for part, packets in groupby(_join_pieces(rows), lambda packet: packet.part):
         yield from work(part, packets)
 
 
 def _cut_pieces(packet: Packet) -> Batches:
-    header = [pa.array([packet.kind]), *(pa.array([each], pa.int32()) for each in packet[1:4])]
     payload = pa.py_buffer(packet.payload)
-    for piece, span in enumerate(spans(payload.size, PIECE_BYTES)):
-        offsets = pa.py_buffer(np.array([0, span.stop - span.start], np.int32))
-        data = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, payload[span]])
+    for span in spans(payload.size, _BATCH_BYTES):
+        edges = np.append(np.arange(span.start, span.stop, PIECE_BYTES), span.stop)
+        offsets, count = pa.py_buffer((edges - span.start).astype(np.int32)), len(edges) - 1
         yield pa.record_batch(
-            [*header, pa.array([piece], pa.int32()), data],
+            [
+                pa.repeat(packet.kind, count),
+                *(np.full(count, each, np.int32) for each in packet[1:4]),
+                (edges[:-1] // PIECE_BYTES).astype(np.int32),
+                pa.Array.from_buffers(pa.binary(), count, [None, offsets, payload[span]]),
+            ],
             names=[*Packet._fields[:4], "piece", "payload"],
         )
 

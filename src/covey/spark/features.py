@@ -15,7 +15,8 @@ from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.words import did_you_mean
 from covey.engines.base import Splits
-from covey.engines.spark import Batches, SparkEngine
+from covey.engines.spark import Batches
+from covey.engines.spark_input import frame_splits
 
 
 def feature_columns(frame: DataFrame, names: Sequence[str]) -> list[Column]:
@@ -37,10 +38,12 @@ def feature_columns(frame: DataFrame, names: Sequence[str]) -> list[Column]:
     return columns
 
 
-def feature_splits(frame: DataFrame, columns: Sequence[Column]) -> Splits:
+def feature_splits(
+    frame: DataFrame, columns: Sequence[Column], passes_again: bool = True
+) -> Splits:
     """Return the features as the input of a job."""
     features = frame.select(*(column.alias(f"f{i}") for i, column in enumerate(columns)))
-    return SparkEngine(frame.sparkSession).frame(features, _batches_to_rows)
+    return frame_splits(features, _batches_to_rows, passes_again)
 
 
 def to_rows(columns: Sequence[pa.Array], width: int | None = None) -> Floats:

@@ -15,14 +15,14 @@ from covey.core.arrays import Indices
 from covey.core.model import State
 from covey.core.threads import spans
 from covey.engines.base import Packet
-from covey.engines.job import Inbox, Job, RoundCost, of, pack
+from covey.engines.job import Inbox, Job, RoundCost, pack
 from covey.engines.plan import Plan
 from covey.engines.rows import check_widths
-from covey.engines.spark import Batches, SparkEngine, SparkMail, receive
+from covey.engines.spark import Batches, SparkEngine, SparkMail, SparkRound
 from covey.snn.job import fit as job
 from covey.snn.job.cells import Cells
-from covey.snn.job.model import CellModel, Labelled
-from covey.snn.job.nearest import Fitted
+from covey.snn.job.model import CellModel, CellPoints, Labelled
+from covey.snn.job.nearest import Fitted, Opener
 from covey.snn.params import Chosen, SNNParams
 from covey.spark.features import feature_splits
 from covey.spark.params import ClustererParams, in_spark_spelling, param, respelling_errors
@@ -83,21 +83,23 @@ class SNNModel(_SNNParams, Model, SavableModel):
 
     def unpersist(self) -> Self:
         """Free the fitted points. An action that still needs them computes them again."""
-        self.model.fitted.release()
+        self.model.points.mail.release()
         return self
 
     def _transform(self, dataset: DataFrame) -> DataFrame:
         features = self._features(dataset, self.model.params.metric)
         if len(features) > 1:
             check_widths([self.model.n_columns, len(features)])
-        splits = feature_splits(dataset, features)
+        splits = feature_splits(dataset, features, passes_again=False)
         with Job(splits.engine) as rounds:
-            labelled = cast(SparkMail, self.model.label_distinct(rounds, splits))
+            labelled = cast(SparkRound, self.model.label_distinct(rounds, splits))
         return _join_labels(dataset, features, labelled, self.getPredictionCol())
 
     def _to_data(self, engine: SparkEngine) -> SparkMail:
-        model, fitted = self.model, cast(SparkMail, of(self.model.fitted, Fitted))
-        cells = engine.exchange(_archive_cell, model.cells.size, [fitted])
+        model, fitted = self.model, cast(SparkMail, self.model.points.blocks)
+        cells = engine.exchange(
+            partial(_archive_cell, model.points.open), model.cells.size, [fitted]
+        )
         values = {
             "params": asdict(model.params),
             "chosen": model.chosen,
@@ -116,25 +118,29 @@ class SNNModel(_SNNParams, Model, SavableModel):
         fitted = engine.exchange(_restore_cell, cells.size, [data.only(["cell"])])
         fitted.hold()
         params, chosen = SNNParams(**values["params"]), Chosen(**values["chosen"])
-        self.model = CellModel(params, chosen, values["n_columns"], arrays["sizes"], cells, fitted)
+        points = CellPoints(fitted)
+        self.model = CellModel(params, chosen, values["n_columns"], arrays["sizes"], cells, points)
         self._files = data.frame.inputFiles()
 
 
 def _join_labels(
-    dataset: DataFrame, features: list[Column], labelled: SparkMail, name: str
+    dataset: DataFrame, features: list[Column], labelled: SparkRound, name: str
 ) -> DataFrame:
     """Join by coordinates, as Spark's row ids can change when a frame is computed again."""
     keys = [f"_covey_key_{place}" for place in range(len(features))]
     kind = dataset.select(features[0]).dtypes[0][1]
     schema = ", ".join([*(f"{key} {kind}" for key in keys), f"{_LABEL} int"])
-    labels = labelled.frame.mapInArrow(partial(_label_table, keys, kind != "double"), schema)
-    matched = [feature == sql.col(key) for feature, key in zip(features, keys, strict=True)]
+    labels = labelled.table(partial(_label_table, keys, kind != "double"), schema)
+    # Spark joins fastest on one number, and would add any equality to the key.
+    pairs = zip(features, map(sql.col, keys), strict=True)
+    matched = [sql.xxhash64(*features) == sql.xxhash64(*keys)]
+    matched += [(feature <= key) & (feature >= key) for feature, key in pairs]
     joined = dataset.join(labels.hint("shuffle_hash"), matched, "left")
     return joined.drop(*keys).withColumnRenamed(_LABEL, name)
 
 
-def _label_table(keys: list[str], as_array: bool, batches: Batches) -> Batches:
-    for rows, labels in Inbox(receive(batches)).all(Labelled):
+def _label_table(keys: list[str], as_array: bool, packet: Packet) -> Batches:
+    for rows, labels in Inbox([packet]).all(Labelled):
         width = rows.shape[1]
         for span in spans(len(rows), _BATCH_VALUES // width + 1):
             if as_array:
@@ -145,8 +151,10 @@ def _label_table(keys: list[str], as_array: bool, batches: Batches) -> Batches:
             yield pa.record_batch([*columns, labels[span]], names=[*keys, _LABEL])
 
 
-def _archive_cell(cell: int, packets: Iterable[Packet]) -> Iterator[Packet]:
-    yield to_packet("cell", cell, State({}, Inbox(packets).one(Fitted)._asdict()))
+def _archive_cell(open_cell: Opener, cell: int, packets: Iterable[Packet]) -> Iterator[Packet]:
+    yield to_packet(
+        "cell", cell, State({}, cast(Fitted, open_cell(cell, Inbox(packets)))._asdict())
+    )
 
 
 def _restore_cell(cell: int, packets: Iterable[Packet]) -> Iterator[Packet]:

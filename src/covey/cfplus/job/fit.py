@@ -21,7 +21,7 @@ from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.stream import Stream
 from covey.cfplus.summary import Summary, Tally, TooManyMicroclusters
-from covey.core.arrays import Floats, Indices, Points, Rows
+from covey.core.arrays import Floats, Indices, Rows
 from covey.core.table import Totals
 from covey.engines.base import Mail, Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, by_address, of
@@ -48,7 +48,7 @@ class Digest(NamedTuple):
 
     tally: Tally
     size: int
-    sample: Points  # the entries with the smallest of random keys, as in reservoir sampling
+    sample: Entries  # those with the smallest of random keys, as in reservoir sampling
     keys: Floats
 
 
@@ -90,7 +90,9 @@ def _draft(job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary)
     tally = reduce(Tally.plus, (digest.tally for digest in digests), Tally())
     regions = _plan_regions(job, digests, plan)
     if regions is None:
-        summary, tree = Summary(condenser, tuple(job.fetch(mapped, Entries)), tally).finished()
+        is_whole = all(digest.sample.size == digest.size for digest in digests)
+        parts = [digest.sample for digest in digests] if is_whole else job.fetch(mapped, Entries)
+        summary, tree = Summary(condenser, tuple(parts), tally).finished()
         entries = tree.microclusters
         _check_size(job, entries.size, condenser)
         groups = group_microclusters(tree, condenser.threshold, tally.unit, stream.params)
@@ -104,7 +106,7 @@ def _draft(job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary)
 
 def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None:
     """Return the regions, or None if the summaries are small enough for the driver to join."""
-    values = sum(digest.size * digest.sample.shape[1] for digest in digests)
+    values = sum(digest.size * digest.sample.means.shape[1] for digest in digests)
     if not values or not (plan.partitions or plan.regions or values >= 2 * LEAST_TASK_VALUES):
         return None
     n_tasks = plan.partitions or task_count(
@@ -113,7 +115,7 @@ def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None
     n_regions = plan.regions or (REGIONS_PER_TASK * n_tasks if n_tasks > 1 else 1)
     n_tasks = plan.partitions or (n_regions if plan.regions else n_tasks)
     order = np.argsort(np.concatenate([digest.keys for digest in digests]))
-    sample = np.concatenate([digest.sample for digest in digests])
+    sample = np.concatenate([digest.sample.means for digest in digests])
     size = plan.sample_size or SAMPLE_PER_REGION * max(n_regions, 32)
     return choose_regions(sample[order[:size]], n_regions, n_tasks, plan.seed)
 
@@ -170,8 +172,9 @@ def _summarise(
         yield DRIVER, refusal  # an engine would retry a task that raised it
         return
     keys = np.random.default_rng([plan.seed, split]).random(entries.size)
-    kept = np.argsort(keys)[: plan.sample_size or max(_MOST_SAMPLED_VALUES // dimensions, 256)]
-    yield DRIVER, Digest(summary.tally, entries.size, entries.means[kept], keys[kept])
+    most = plan.sample_size or max(_MOST_SAMPLED_VALUES // dimensions, 256)
+    kept = np.sort(np.argsort(keys)[:most])
+    yield DRIVER, Digest(summary.tally, entries.size, entries.take(kept), keys[kept])
     yield split, entries
 
 

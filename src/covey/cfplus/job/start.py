@@ -12,7 +12,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.sample import Sample, sample_positions
 from covey.cfplus.stream import Stream
 from covey.cfplus.summary import ANCHOR_ROWS
-from covey.core.arrays import Floats, Indices, Rows
+from covey.core.arrays import Floats, Indices, Rows, distinct_values
 from covey.core.errors import CoveyError
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed
 from covey.core.params import Metric
@@ -52,7 +52,7 @@ def _head_and_sample(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, 
     first = {count.split: start for count, start in zip(counts, starts, strict=True)}
 
     positions = sample_positions(n_rows, dimensions(columns, metric))
-    wanted = np.union1d(np.arange(min(ANCHOR_ROWS, n_rows)), positions)
+    wanted = distinct_values(np.arange(min(ANCHOR_ROWS, n_rows)), positions)
     sampled = job.scan(splits, partial(_pick, metric, first, wanted))
     picked = job.collect("sample", sampled, Picked, hold=False).all(Picked)
     if sum(len(part.rows) for part in picked) != len(wanted):

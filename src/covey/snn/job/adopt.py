@@ -16,7 +16,7 @@ from covey.snn.guard.strays import is_near
 from covey.snn.job.cells import Cells
 from covey.snn.job.link import Grouped, Groups, report_groups
 from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
-from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply
+from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply, stored_cell
 from covey.snn.job.search import overwrite
 
 
@@ -30,13 +30,13 @@ def adopt(job: Job, cells: Cells, clusters: Clusters, settled: Mask, only_near: 
     if not settled.any():
         return clusters
     seek = partial(_seek, cells, clusters.numbering, settled)
-    sought = job.exchange(seek, cells.size, clusters.grouped)
+    sought = job.exchange(seek, cells.size, of(clusters.mail, Grouped))
     job.collect("seek", sought)
-    replied = job.exchange(reply, cells.size, of(sought, Fitted, Probe))
+    replied = job.exchange(partial(reply, stored_cell), cells.size, of(sought, Fitted, Probe))
     waiting = of(sought, Grouped, _Strays, Matches), of(replied, Matches)
     adopted = job.exchange(partial(_adopt, len(settled), only_near), cells.size, *waiting)
     groups = job.collect("adopt", adopted, Groups).all(Groups)
-    return Clusters(of(adopted, Grouped), *number_groups(groups, Names(groups)))
+    return Clusters(adopted, *number_groups(groups, Names(groups)))
 
 
 def _seek(cells: Cells, numbering: Numbering, settled: Mask, cell: int, inbox: Inbox) -> Outbox:

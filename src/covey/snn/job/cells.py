@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Points, Rows
+from covey.core.arrays import Floats, Indices, Points, Rows, distinct_values
 from covey.core.metrics import BLOCK_VALUES, embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Outbox
@@ -92,7 +92,7 @@ def take_sample(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
 
 def estimate_points(samples: Sequence[Sample]) -> int:
     """Return about how many distinct points there are: up to MOST_SEARCHED, never too many."""
-    hashes = np.unique(np.concatenate([sample.hashes for sample in samples]))
+    hashes = distinct_values(*(sample.hashes for sample in samples))
     if len(hashes) <= MOST_SEARCHED:
         return len(hashes)
     return max(MOST_SEARCHED * _HASHES // int(hashes[MOST_SEARCHED]), len(hashes))

@@ -23,7 +23,7 @@ from covey.snn.job.adopt import adopt
 from covey.snn.job.cells import Cells, Sample, cut_cells, estimate_points, take_sample
 from covey.snn.job.link import GhostGroups, Grouped, Groups, Relief, RimGroups, Synonyms
 from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
-from covey.snn.job.model import CellModel
+from covey.snn.job.model import CellModel, CellPoints
 from covey.snn.job.nearest import Fitted
 from covey.snn.job.search import (
     Candidates,
@@ -44,7 +44,7 @@ MOST_NEIGHBORS = 1000  # with longer lists, the rims of the cells no longer fit 
 
 
 class Fit(NamedTuple):
-    model: CellModel  # release its `fitted` to free the engine's storage
+    model: CellModel  # release its `points.mail` to free the engine's storage
     costs: list[RoundCost]
 
 
@@ -59,10 +59,9 @@ def cluster(splits: Splits, params: SNNParams, plan: Plan) -> Fit:
             clusters = adopt(job, cells, clusters, is_settled(clusters.sizes, k), only_near=True)
         if params.assign_all:
             clusters = adopt(job, cells, clusters, clusters.sizes > 0, only_near=False)
-        label = partial(_label, clusters.numbering, params.assign_all)
-        fitted = job.exchange(label, cells.size, clusters.grouped)
-        job.collect("label", fitted)
-        model = CellModel(params, chosen, columns, clusters.sizes, cells, job.keep(fitted))
+        open_cell = partial(_label_cell, clusters.numbering, params.assign_all)
+        points = CellPoints(job.keep(clusters.mail), Grouped, open_cell)
+    model = CellModel(params, chosen, columns, clusters.sizes, cells, points)
     return Fit(model, job.costs)
 
 
@@ -97,15 +96,14 @@ def _search(job: Job, piles: Mail, cells: Cells, chosen: Chosen, params: SNNPara
     if not any(job.collect("search", found, int).all(int)):
         return [of(found, Cell)]
     answered = job.exchange(partial(search.answer, k), size, of(found, Cell, Query))
-    job.collect("answer", answered)
+    job.pass_on("answer", answered)
     near = of(found, Rim, Candidates), of(answered, Candidates)
     settled = job.exchange(partial(search.settle, k), size, *near)
-    job.collect("settle", settled)
-    lists = of(settled, RimLists, Ghosts)
+    job.pass_on("settle", settled)
     flag = partial(search.flag, chosen, params.density)
-    flagged = job.exchange(flag, size, lists, of(found, InnerLists))
-    job.collect("flag", flagged)
-    return [of(found, Cell), lists, of(flagged, CoreFlags)]
+    flagged = job.exchange(flag, size, of(settled, RimLists, Ghosts), of(found, InnerLists))
+    job.pass_on("flag", flagged)
+    return [of(found, Cell), of(flagged, RimLists, Ghosts, CoreFlags)]
 
 
 def _link(
@@ -121,7 +119,7 @@ def _link(
     groups, reliefs = reports.all(Groups), reports.all(Relief)
     names = Names(groups, synonyms)
     names.join_basins(reliefs, chosen.valley)
-    clusters = Clusters(of(linked, Grouped), *number_groups(groups, names))
+    clusters = Clusters(linked, *number_groups(groups, names))
     return clusters, reliefs[0].n_neighbors if reliefs else 0
 
 
@@ -129,7 +127,8 @@ def _choose(params: SNNParams, _: int, inbox: Inbox) -> Outbox:
     yield DRIVER, choose(widest_graph(search.gather(inbox), params), params)
 
 
-def _label(numbering: Numbering, assign_all: bool, cell: int, inbox: Inbox) -> Outbox:
-    grouped = inbox.one(Grouped)
-    reach = np.full(len(grouped.reach), np.inf) if assign_all else grouped.reach
-    yield cell, Fitted(grouped.points, numbering.apply(cell, grouped), reach)
+def _label_cell(numbering: Numbering, assign_all: bool, cell: int, inbox: Inbox) -> Fitted | None:
+    for grouped in inbox.all(Grouped):
+        reach = np.full(len(grouped.reach), np.inf) if assign_all else grouped.reach
+        return Fitted(grouped.points, numbering.apply(cell, grouped), reach)
+    return None

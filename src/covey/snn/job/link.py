@@ -135,7 +135,8 @@ def pair(_: int, inbox: Inbox) -> Outbox:
     rim = inbox.one(RimGroups)
     for ids, names in inbox.all(GhostGroups):
         pairs = np.stack([rim.names[np.searchsorted(rim.ids, ids)], names])
-        yield DRIVER, Synonyms(np.unique(pairs, axis=1))
+        pairs = pairs[:, np.lexsort(pairs)]
+        yield DRIVER, Synonyms(pairs[:, np.diff(pairs, prepend=-1).any(axis=0)])
 
 
 def _own_patch(own: Cell, cell: int, chosen: Chosen) -> _Patch:

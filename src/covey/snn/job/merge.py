@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Indices, Labels, concatenated
+from covey.core.arrays import Indices, Labels, concatenated, distinct_values
 from covey.core.errors import CoveyError
 from covey.core.labels import number_clusters, relabel
 from covey.core.unionfind import components
@@ -32,7 +32,7 @@ class Numbering(NamedTuple):
 
 
 class Clusters(NamedTuple):
-    grouped: Mail  # a `Grouped` for each cell
+    mail: Mail  # of the round that sent each cell its `Grouped`
     numbering: Numbering
     sizes: Indices  # the rows in each cluster
 
@@ -42,7 +42,7 @@ class Names:
 
     def __init__(self, groups: Sequence[Groups], synonyms: Sequence[Synonyms] = ()) -> None:
         pairs = np.concatenate([np.empty((2, 0), np.int64), *(each.pairs for each in synonyms)], 1)
-        self._names = np.unique(np.concatenate([pairs.ravel(), *(each.names for each in groups)]))
+        self._names = distinct_values(pairs, *(each.names for each in groups))
         self._roots = components(len(self._names), *np.searchsorted(self._names, pairs))
 
     def roots(self, names: Indices) -> Indices:

@@ -17,7 +17,7 @@ from covey.engines.rows import RowLabels, even_blocks
 from covey.neighbors.distinct import first_copies
 from covey.neighbors.tree import build_tree
 from covey.snn.job.cells import Cells
-from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply
+from covey.snn.job.nearest import Fitted, Matches, Opener, Probe, ask, decide, reply, stored_cell
 from covey.snn.job.search import ROUTED_VALUES
 from covey.snn.model import SNNModel
 from covey.snn.params import Chosen, SNNParams
@@ -52,16 +52,28 @@ class _Answered(NamedTuple):
     labels: Labels
 
 
+class CellPoints(NamedTuple):
+    """The fitted points, where the engine keeps them."""
+
+    mail: Mail
+    kind: type = Fitted  # of the block that each cell has in the mail
+    open: Opener = stored_cell
+
+    @property
+    def blocks(self) -> Mail:
+        return of(self.mail, self.kind)
+
+
 @dataclass(frozen=True)
 class CellModel:
-    """Gives the labels that `SNNModel.predict` gives. `fitted` holds a `Fitted` for each cell."""
+    """Gives the labels that `SNNModel.predict` gives."""
 
     params: SNNParams
     settings: Chosen
     n_columns: int
     sizes: Indices  # the rows in each cluster
     cells: Cells
-    fitted: Mail
+    points: CellPoints
 
     @property
     def n_clusters(self) -> int:
@@ -73,14 +85,16 @@ class CellModel:
 
     def gathered(self) -> SNNModel:
         """Return the model in memory. This brings every fitted point to the driver."""
-        fitted = concatenated(Inbox(self.fitted.fetch()).all(Fitted))
+        packets = sorted(self.points.blocks.fetch(), key=lambda packet: packet.part)
+        cells = (self.points.open(packet.part, Inbox([packet])) for packet in packets)
+        fitted = concatenated([cell for cell in cells if cell])
         tree = build_tree(fitted.points)
         labels, reach = fitted.labels[tree.order], fitted.reach[tree.order]
         return SNNModel(self.params, self.settings, self.n_columns, tree, labels, reach)
 
     def label_distinct(self, job: Job, splits: Splits) -> Mail:
-        """Return `Labelled` blocks that hold each distinct usable row once."""
-        return of(self._label(job, splits, by_position=False)[1], Labelled)
+        """Return the round whose `Labelled` blocks hold each distinct usable row once."""
+        return self._label(job, splits, by_position=False)[1]
 
     def label_splits(self, job: Job, splits: Splits, n_splits: int) -> Mail:
         """Return one `RowLabels` addressed to each split that has rows."""
@@ -89,12 +103,14 @@ class CellModel:
 
     def _label(self, job: Job, splits: Splits, by_position: bool) -> tuple[Mail, Mail]:
         # Each round reads only the one before and the model, so a lazy engine need keep nothing.
-        cells, metric, fitted = self.cells, self.params.metric, of(self.fitted, Fitted)
+        cells, metric, fitted = self.cells, self.params.metric, self.points.blocks
         asked = job.scan(splits, partial(_send, cells, metric, self.n_columns, by_position))
-        look = partial(_look_up, cells, metric, by_position)
+        look = partial(_look_up, self.points.open, cells, metric, by_position)
         looked = job.exchange(look, cells.size, of(asked, _Asked), fitted)
         waiting = (Labelled, _Returns, Matches)
-        replied = job.exchange(_reply, cells.size, of(looked, Probe, *waiting), fitted)
+        replied = job.exchange(
+            partial(_reply, self.points.open), cells.size, of(looked, Probe, *waiting), fitted
+        )
         return asked, job.exchange(_decide, cells.size, of(replied, *waiting))
 
 
@@ -121,7 +137,9 @@ def _send(
             yield split, _Ticket(numbers)
 
 
-def _look_up(cells: Cells, metric: Metric, by_position: bool, cell: int, inbox: Inbox) -> Outbox:
+def _look_up(
+    open_cell: Opener, cells: Cells, metric: Metric, by_position: bool, cell: int, inbox: Inbox
+) -> Outbox:
     asked = inbox.all(_Asked)
     if not asked:
         return
@@ -129,7 +147,7 @@ def _look_up(cells: Cells, metric: Metric, by_position: bool, cell: int, inbox: 
     firsts = first_copies(rows)
     distinct = _distinct(firsts)
     rows = rows.take(distinct, axis=0)
-    matches, probes = ask(cells, cell, inbox.get(Fitted), embed(rows, metric))
+    matches, probes = ask(cells, cell, open_cell(cell, inbox), embed(rows, metric))
     yield from probes
     yield cell, Labelled(rows[:0] if by_position else rows, _within_reach(matches))
     if by_position:
@@ -139,8 +157,8 @@ def _look_up(cells: Cells, metric: Metric, by_position: bool, cell: int, inbox: 
         yield cell, _Returns(senders, places[firsts])
 
 
-def _reply(cell: int, inbox: Inbox) -> Outbox:
-    yield from reply(cell, inbox)
+def _reply(open_cell: Opener, cell: int, inbox: Inbox) -> Outbox:
+    yield from reply(open_cell, cell, inbox)
     for kind in (Labelled, _Returns, Matches):
         yield from ((cell, block) for block in inbox.all(kind))
 

@@ -1,12 +1,14 @@
 """The nearest fitted point in any cell: ask at home, probe other cells, and take the best."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, Points, concatenated
+from covey.core.arrays import Floats, Indices, Labels, Points, concatenated, distinct_values
 from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Outbox
+from covey.neighbors.distinct import first_copies
 from covey.neighbors.search import search
 from covey.neighbors.tree import tree_of_ordered
 from covey.snn.job.cells import Cells
@@ -18,6 +20,10 @@ class Fitted(NamedTuple):
     points: Points
     labels: Labels
     reach: Floats  # the squared chord to the last neighbour
+
+
+Opener = Callable[[int, Inbox], Fitted | None]
+"""Finds a cell's labelled points, if it has any, among the blocks that it received."""
 
 
 class Probe(NamedTuple):
@@ -48,16 +54,21 @@ def ask(cells: Cells, cell: int, own: Fitted | None, points: Points) -> tuple[Ma
     outbox: list[tuple[int, object]] = [
         (other, Probe(cell, rows, points[rows])) for other, rows in reached
     ]
-    doubtful = np.unique(np.concatenate([matches.rows[:0], *(rows for _, rows in reached)]))
+    doubtful = distinct_values(matches.rows[:0], *(rows for _, rows in reached))
     return matches, iter([*outbox, (cell, matches.take(doubtful))])
 
 
-def reply(_: int, inbox: Inbox) -> Outbox:
-    """Answer the probes that a cell received, from the `Fitted` that it received."""
+def stored_cell(_: int, inbox: Inbox) -> Fitted | None:
+    return inbox.get(Fitted)
+
+
+def reply(open_cell: Opener, cell: int, inbox: Inbox) -> Outbox:
+    """Answer the probes that a cell received."""
     probes = inbox.all(Probe)
     if probes:
         rows = np.concatenate([probe.rows for probe in probes])
-        matches = _match(inbox.get(Fitted), rows, np.concatenate([each.points for each in probes]))
+        points = np.concatenate([probe.points for probe in probes])
+        matches = _match(open_cell(cell, inbox), rows, points)
         for probe in probes:
             yield probe.home, matches.take(slice(len(probe.rows)))
             matches = matches.take(slice(len(probe.rows), None))
@@ -74,7 +85,12 @@ def _match(own: Fitted | None, rows: Indices, points: Points) -> Matches:
     if own is None:
         far, noise = np.full(len(rows), np.inf), np.full(len(rows), NOISE, np.int32)
         return Matches(rows, far, points, noise, np.zeros(len(rows)))
-    found = search(tree_of_ordered(own.points, np.arange(len(own.points))), points, 1)
-    closest = found.indices[:, 0]
+    # Most often the points are the fitted ones, and a copy is found faster than a neighbour.
+    size, squares = len(own.points), np.zeros(len(points))
+    closest = first_copies(np.concatenate([own.points, points]))[size:]
+    new = np.flatnonzero(closest >= size)
+    if len(new):
+        found = search(tree_of_ordered(own.points, np.arange(size)), points.take(new, axis=0), 1)
+        closest[new], squares[new] = found.indices[:, 0], found.reach
     near = own.points.take(closest, axis=0)
-    return Matches(rows, found.reach, near, own.labels[closest], own.reach[closest])
+    return Matches(rows, squares, near, own.labels.take(closest), own.reach.take(closest))

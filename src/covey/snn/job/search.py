@@ -11,7 +11,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Indices, Labels, Mask, Points, Rows, concatenated
+from covey.core.arrays import (
+    Floats,
+    Indices,
+    Labels,
+    Mask,
+    Points,
+    Rows,
+    concatenated,
+    distinct_values,
+    is_among,
+)
 from covey.core.metrics import embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Inbox, Outbox, by_address
@@ -119,7 +129,7 @@ def gather(inbox: Inbox) -> Distinct:
     order = np.argsort(hashes)
     rows, hashes = rows[order], hashes[order]
     repeats = np.flatnonzero(hashes[1:] == hashes[:-1])
-    tied = np.union1d(repeats, repeats + 1)
+    tied = distinct_values(repeats, repeats + 1)
     rows[tied] = rows[tied][np.lexsort((*points[rows[tied]].T, hashes[tied]))]
     tree = build_tree(points.take(rows, axis=0) + 0.0)  # adding zero turns -0.0 into 0.0
     return Distinct(tree, copies[rows[tree.order]], np.empty(0, np.int32))
@@ -139,7 +149,10 @@ def find_rim(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
     rim, base = near[on_rim], cell << PLACE_BITS
     yield DRIVER, len(rim)
     if len(rim):
-        inner = np.setdiff1d(found.indices[on_rim], rim).astype(np.int64)
+        is_inner = np.zeros(len(copies), np.bool_)
+        is_inner[found.indices[on_rim]] = True
+        is_inner[rim] = False
+        inner = np.flatnonzero(is_inner)
         lists = search_own(tree, k, positions=inner).indices
         listed = np.concatenate([rim, inner])
         yield cell, Rim(base + rim)
@@ -166,7 +179,7 @@ def settle(k: int, cell: int, inbox: Inbox) -> Outbox:
     candidates = concatenated(inbox.all(Candidates))
     tree = build_tree(candidates.points)
     ids, copies = candidates.ids[tree.order], candidates.copies[tree.order].astype(np.int64)
-    rim = np.flatnonzero(np.isin(ids, inbox.one(Rim).ids))
+    rim = np.flatnonzero(is_among(ids, inbox.one(Rim).ids))
     found = search_own(tree, k, with_squares=True, positions=rim)
     rows = copies[rim] + copies[found.indices].sum(axis=1)
     terrain = survey(found.squares, rows, tree.points.shape[1])
@@ -180,6 +193,7 @@ def settle(k: int, cell: int, inbox: Inbox) -> Outbox:
 def flag(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
     """Tell the cells that have this rim's points as ghosts which of them are core."""
     for rim in inbox.all(RimLists):
+        yield from ((cell, block) for block in (rim, *inbox.all(Ghosts)))
         tables: list[RimLists | InnerLists | Ghosts] = [
             rim,
             *inbox.all(InnerLists),
@@ -195,9 +209,12 @@ def flag(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
 
 def renumber(listed: Indices, lists: Indices) -> tuple[Labels, int]:
     """Replace ids by their places in `listed`, and others by later numbers. Count them all."""
-    ids = np.concatenate([listed, np.unique(lists[~np.isin(lists, listed)])])
-    order = np.argsort(ids, kind="stable")
-    return order[np.searchsorted(ids[order], lists)].astype(np.int32), len(ids)
+    named, places = np.unique(lists, return_inverse=True)
+    order = np.argsort(listed, kind="stable")
+    is_listed = is_among(named, listed[order])
+    numbers = np.cumsum(~is_listed, dtype=np.int32) + (len(listed) - 1)
+    numbers[is_listed] = order[np.searchsorted(listed[order], named[is_listed])]
+    return numbers[places].reshape(lists.shape), len(listed) + int(np.count_nonzero(~is_listed))
 
 
 def overwrite(table: Iterable[Any], rows: Indices, values: Iterable[Any]) -> None:
@@ -210,7 +227,7 @@ def _named_cells(rim: RimLists, home: int) -> Iterable[tuple[int, Indices]]:
     """Yield each other cell that the lists name, with the rows that name it."""
     cells = rim.neighbors >> PLACE_BITS
     rows, places = np.nonzero(cells != home)
-    return ((cell, np.unique(rows[at])) for cell, at in by_address(cells[rows, places]))
+    return ((cell, distinct_values(rows[at])) for cell, at in by_address(cells[rows, places]))
 
 
 def _reaching(cells: Cells, home: int, points: Points, reach: Floats) -> Indices:
