@@ -106,7 +106,7 @@ def test_recurrence_is_the_overlap_with_the_majority(seed):
     random = np.random.default_rng(seed)
     ours, weights = random.integers(-1, 6, 200).astype("i4"), random.random(200)
     theirs = np.where(random.random(200) < 0.6, ours // 2, random.integers(-1, 4, 200)).astype("i4")
-    first, second = (Rung(1, 1, np.ones(6), np.ones(6), probed) for probed in (ours, theirs))
+    first, second = (Rung(1, weights, np.ones(6), np.ones(6), probed) for probed in (ours, theirs))
     expected = np.zeros(6)
     for own, other in np.ndindex(6, 4):
         both = weights[(ours == own) & (theirs == other)].sum()

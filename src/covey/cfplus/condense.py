@@ -13,7 +13,7 @@ from covey.core.arrays import Floats, Indices, Points
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
 
-SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
+_SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ def _scrambled(points: Points) -> Indices:
     places = places_on_a_line(points)
     order = np.argsort(places)
     ranks = np.cumsum(np.diff(places[order], prepend=np.nan) != 0, dtype=np.uint64)
-    scrambled: Indices = order[np.argsort(ranks * SCRAMBLER)]
+    scrambled: Indices = order[np.argsort(ranks * _SCRAMBLER)]
     return scrambled
 
 
 @lru_cache(1)  # chunks are of one size
 def _shuffle(count: int) -> Indices:
-    return np.argsort(np.arange(count, dtype=np.uint64) * SCRAMBLER)
+    return np.argsort(np.arange(count, dtype=np.uint64) * _SCRAMBLER)

@@ -9,14 +9,13 @@ from covey.cfplus.condense import chunk_rows
 from covey.cfplus.group import group_microclusters
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.sample import Sample
+from covey.cfplus.sample import empty_sample
 from covey.cfplus.stream import Stream
 from covey.cfplus.summary import ANCHOR_ROWS, NO_ROWS, Summary, regrouped
 from covey.cfplus.threshold import choose_threshold
 from covey.core.arrays import Floats, Labels, Rows
 from covey.core.errors import CoveyError
 from covey.core.labels import relabel
-from covey.core.metrics import dimensions
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters
 from covey.core.threads import thread_count
 
@@ -75,9 +74,9 @@ def _begin(read: Callable[[], Iterable[Rows]], params: CFPlusParams, weights: Fl
         raise CoveyError(NO_ROWS)
     sample = None
     if params.threshold == "auto":
-        sample = Sample.empty(dimensions(head.shape[1], params.metric))
+        sample = empty_sample(head.shape[1], params.metric)
         for rows in read():
-            sample = sample.plus(rows, weights, params.metric)
+            sample = sample.plus(rows, weights)
     return Stream.settled(head, sample, params, weights)
 
 

@@ -17,6 +17,7 @@ from covey.core.lanes import bits_of, prefetch
 
 MAX_DIMENSIONS = 3
 CACHED_CELLS, AHEAD = 8192, 128  # beyond so many cells, fetch those of so many rows ahead
+_STRAY_CELLS = 8
 Triple = tuple[float, float, float]
 
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds to a whole number, which the low bits then hold
@@ -65,7 +66,8 @@ def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
 
     In a block the black cells of a chessboard go first, so that microclusters form close together
     and stay linked along thin curves. Of each colour the heavy cells go first, so that they form
-    around dense places rather than across gaps.
+    around dense places rather than across gaps. Blocks of a few stray cells come last, where they
+    cannot change what the others become.
     """
     codes = np.empty(cells.size, np.int64)
     _encode(cells.means, anchor[None].copy(), grid, codes)
@@ -73,7 +75,9 @@ def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
     octaves = np.log2(cells.weights / cells.weights.min(initial=np.inf))
     lightness = 255 - np.minimum(16 * octaves + 0.3, 255).astype(np.int64)
     white = (codes ^ codes >> 1 ^ codes >> 2) & 1
-    return np.argsort(codes >> 15 << 24 | white << 23 | lightness << 15 | codes & 0x7FFF)
+    order = np.argsort(codes >> 15 << 24 | white << 23 | lightness << 15 | codes & 0x7FFF)
+    _defer_strays(codes, order, np.empty_like(order))
+    return order
 
 
 @inline
@@ -173,6 +177,21 @@ def _encode(means: Points, anchor: Points, grid: Grid, codes: Indices) -> None:
             | _every_third_bit(bits_of(key[1]) - bits_of(origin[1])) << 1
             | _every_third_bit(bits_of(key[2]) - bits_of(origin[2]))
         )
+
+
+@kernel
+def _defer_strays(codes: Indices, order: Indices, strays: Indices) -> None:
+    kept = deferred = start = 0
+    for stop in range(1, len(order) + 1):
+        if stop == len(order) or (codes[order[stop]] ^ codes[order[start]]) >> 15:
+            for place in range(start, stop):
+                if stop - start <= _STRAY_CELLS:
+                    strays[deferred], deferred = order[place], deferred + 1
+                else:
+                    order[kept], kept = order[place], kept + 1
+            start = stop
+    for place in range(deferred):
+        order[kept + place] = strays[place]
 
 
 @inline

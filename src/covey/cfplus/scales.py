@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from itertools import islice
-from typing import NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import dropwhile, islice
 
 import numpy as np
 
-from covey.cfplus.condense import SCRAMBLER, Condenser, anchor_of, places_on_a_line
+from covey.cfplus.condense import Condenser, anchor_of, places_on_a_line
 from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.guard import survey
@@ -20,34 +21,46 @@ from covey.core.kernel import kernel
 from covey.core.labels import NOISE
 from covey.core.metrics import from_chord, to_chord
 from covey.core.threads import parallel_map
+from covey.neighbors.distinct import hashes_of
 
 _FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 _LEAST_PROBES = 4096
+_LEAST_CELLS = 200
 
 
-class Rung(NamedTuple):
+@dataclass(frozen=True)
+class Rung:
     """The clusters at one scale of the ladder."""
 
     threshold: float  # in the user's units
-    microclusters: int
+    weights: Floats  # of the microclusters
     counts: Floats  # the rows of each cluster
     significance: Floats  # how far its peak stands above its highest saddle, in counting noise
     probed: Labels  # the cluster of each probe, or -1
 
     @property
+    def microclusters(self) -> int:
+        return len(self.weights)
+
+    @property
+    def detail(self) -> float:
+        """How many microclusters the bulk of the rows lie in; outskirts hardly count."""
+        return float(self.weights.sum() ** 2 / np.square(self.weights).sum())
+
+    @cached_property
     def shares(self) -> Floats:
         return self.counts / float(self.counts.sum())
 
-    @property
+    @cached_property
     def large(self) -> Mask:
         """Which clusters are not noise. The user's `min_cluster_size` does not move the choice."""
         return self.counts >= CFPlusParams.min_cluster_size
 
-    @property
+    @cached_property
     def noise(self) -> float:
         return float(self.shares[~self.large].sum())
 
-    @property
+    @cached_property
     def effective_clusters(self) -> float:
         """How many clusters of equal size would give as much information; specks hardly count."""
         return round(float(np.exp(-self.shares @ np.log(self.shares))), 1)
@@ -82,8 +95,8 @@ class Ladder:
         self._stride = -(-len(starts) // max(_LEAST_PROBES, len(starts) // 24))
         # On a sphere a point's own value picks it, so other rows change nothing. Elsewhere its rank
         # does, so that neither scale nor shift does.
-        by_value = places[order[starts]].view(np.uint64) * SCRAMBLER >> 32
-        numbers = np.arange(len(starts)) if params.metric == "euclidean" else by_value
+        by_rank = params.metric == "euclidean"
+        numbers = np.arange(len(starts)) if by_rank else hashes_of(self.distinct.means)
         self.probes = self.distinct.take(np.flatnonzero(numbers % self._stride == 0))
         # The grid of the fit itself, if the sample is all the rows.
         self._anchor = anchor_of(sample.means[:ANCHOR_ROWS], params.metric)
@@ -95,12 +108,22 @@ class Ladder:
     def scales(self) -> Iterator[Rung]:
         """Yield scales from coarse to fine, for as long as the caller asks."""
         chords, above = self._chords(), None
+        if self.is_large and self.dimensions <= MAX_DIMENSIONS:
+            yield self._scale(next(chords))
+            chords = dropwhile(self._is_blurred, chords)
         # Two at a time, as a large sample keeps two threads busy and little is wasted at the end.
         together = 2 if self.is_large else 1
         while some := list(islice(chords, together)):
             for scale in parallel_map(self._scale, some):
                 yield from self._between(above or scale, scale)
                 yield (above := scale)
+
+    def _is_blurred(self, chord: float) -> bool:
+        """Whether a scale is so coarse that a large sample would show more at a finer one."""
+        return self._condenser(chord).gather(self.probes).size < _LEAST_CELLS
+
+    def _condenser(self, chord: float) -> Condenser:
+        return Condenser(float(from_chord(chord, self._params.metric)), self._anchor, self._params)
 
     def _between(self, coarse: Rung, fine: Rung) -> Iterator[Rung]:
         """Fill in a leap: in many dimensions, a few percent can lead from one cluster to dust."""
@@ -128,14 +151,13 @@ class Ladder:
             yield float(np.clip(unit * 2 ** (step / per_octave), 1e-70, 1e150))
 
     def _scale(self, chord: float) -> Rung:
-        params = self._params
-        condenser = Condenser(float(from_chord(chord, params.metric)), self._anchor, params)
+        params, condenser = self._params, self._condenser(chord)
         threshold = condenser.threshold
         tree = condenser.tree(condenser.gather(self.distinct))
         weights = tree.microclusters.weights
         if len(weights) > max(0.7 * self.distinct.size, 500):  # dust, and costly to link
             nowhere = np.full(self.probes.size, NOISE, np.int32)
-            return Rung(condenser.distance, len(weights), weights, 0 * weights, nowhere)
+            return Rung(condenser.distance, weights, weights, 0 * weights, nowhere)
         basins, peaks, saddles = survey(tree, threshold)
         tops, cluster_of = np.unique(
             merge_peaks(peaks, saddles, params.valley), return_inverse=True
@@ -155,7 +177,7 @@ class Ladder:
             (peaks[tops] - dips) / np.sqrt(peaks[tops] + dips), witnesses**0.5
         )
         counts = np.bincount(clusters, weights).astype(float)
-        return Rung(condenser.distance, len(weights), counts, significance, probed)
+        return Rung(condenser.distance, weights, counts, significance, probed)
 
 
 @kernel

@@ -5,13 +5,14 @@ returns a new stream, so one that fails loses nothing.
 """
 
 from dataclasses import asdict, dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 
 from covey.cfplus.condense import Condenser, chunk_rows
 from covey.cfplus.entries import Entries
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.sample import Sample
+from covey.cfplus.sample import Sample, empty_sample, sample_from
 from covey.cfplus.summary import Summary, Tally
 from covey.cfplus.threshold import choose_threshold
 from covey.core.arrays import Floats, Rows
@@ -126,8 +127,7 @@ class Stream:
             state.arrays["part_ends"] = np.cumsum([part.size for part in parts])
         if self.sample:
             state.values["seen"] = self.sample.seen
-            state.arrays.update(self.sample.entries.to_arrays("sample"))
-            state.arrays["sample_positions"] = self.sample.positions
+            state.arrays.update(self.sample.to_arrays())
         if self.waiting:
             state.arrays["waiting_rows"], state.arrays["waiting_weights"] = self.waiting_rows()
         return state
@@ -139,9 +139,10 @@ class Stream:
         if "summary_threshold" in values:
             stream = replace(stream, summary=_summary_from(state, stream))
         if "seen" in values:
-            entries = Entries.from_arrays(arrays, "sample", stream.dimensions)
-            positions = np.array(arrays["sample_positions"], np.int64).reshape(entries.size)
-            stream = replace(stream, sample=Sample(entries, positions, int(values["seen"])))
+            sample = sample_from(
+                arrays, int(values["seen"]), stream.n_columns, stream.params.metric
+            )
+            stream = replace(stream, sample=sample)
         if "waiting_rows" in arrays:
             rows = arrays["waiting_rows"].reshape(-1, stream.n_columns)
             weights = np.array(arrays["waiting_weights"], float)
@@ -157,17 +158,18 @@ class Stream:
     def _summarise(self, rows: Rows, weights: Floats) -> "Stream":
         if not len(rows):
             return self
-        params, sample = self.params, self.sample or Sample.empty(self.dimensions)
+        params = self.params
         ours = self.summary or Summary.start(
             rows, self._first_threshold(rows, weights), params, weights
         )
         return replace(
             self,
             summary=ours.growing(lambda summary: summary.plus(rows, weights)),
-            sample=sample.plus(rows, weights, params.metric)
-            if params.threshold == "auto"
-            else None,
+            sample=self._sampled(rows, weights) if params.threshold == "auto" else None,
         )
+
+    def _sampled(self, rows: Rows, weights: Floats) -> Sample:
+        return (self.sample or empty_sample(self.n_columns, self.params.metric)).plus(rows, weights)
 
     def _with_summary(self, theirs: Summary, sample: Sample | None) -> "Stream":
         ours = self.summary or Summary(theirs.condenser)
@@ -176,15 +178,14 @@ class Stream:
         return replace(
             self,
             summary=ours.growing(lambda summary: summary.with_part(part, theirs.tally)),
-            sample=self.sample.joined(sample) if self.sample and sample else sample,
+            sample=self.sample.joined(cast(Any, sample)) if self.sample and sample else sample,
         )
 
     def _first_threshold(self, rows: Rows, weights: Floats) -> float:
         if self.params.threshold != "auto":
             return float(self.params.threshold)
         chunk = slice(chunk_rows(self.dimensions))
-        sample = Sample.empty(self.dimensions).plus(rows[chunk], weights[chunk], self.params.metric)
-        metric = self.params.metric
+        sample, metric = self._sampled(rows[chunk], weights[chunk]), self.params.metric
         chosen = to_chord(choose_threshold(sample.entries, sample.seen, self.params), metric)
         return float(from_chord(chosen / _FINER ** (1 / self.dimensions), metric))
 

@@ -23,6 +23,7 @@ _NOISE_COST = 1.0  # for each share of the rows left as noise
 _SPLIT_COST = 0.1  # for having several clusters, so that chance does not chip pieces off one
 _MOST_NOISE = 0.3  # past this the data is falling apart, and finer scales are not tried
 _LITTLE_NOISE = 0.005
+_ENOUGH_DETAIL = 400
 
 
 def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> float:
@@ -106,7 +107,7 @@ def _climb_down(ladder: Ladder, n_rows: int, params: CFPlusParams) -> list[Rung]
 def _has_settled(scales: list[Rung]) -> bool:
     """Whether the clusters have stopped multiplying, at a scale that shows some detail."""
     counts = [scale.effective_clusters for scale in scales[-3:]]
-    detailed = len(scales) > 2 and scales[-1].microclusters > 1000
+    detailed = len(scales) > 2 and scales[-1].detail > _ENOUGH_DETAIL
     return detailed and max(counts) < 1.03 * min(counts) and min(counts) > 1
 
 

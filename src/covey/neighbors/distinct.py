@@ -24,6 +24,7 @@ from covey.neighbors.tree import (
     tree_of_ordered,
 )
 
+HASHES = 1 << 32
 _ODD = 0x2545_F491_4F6C_DD1D  # any large odd number mixes bits
 
 
@@ -64,7 +65,7 @@ def first_copies(points: Points) -> Labels:
 
 
 def hashes_of(points: Points) -> Indices:
-    """Return a number below 2**32 for each point, which looks random but is the same for copies."""
+    """Return a number below HASHES for each point, as if at random but the same for copies."""
     return (_embed_and_hash(points, "euclidean")[1] >> 32) & INDEX_BITS
 
 

@@ -9,16 +9,19 @@ import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.sample import Sample, sample_positions
+from covey.cfplus.sample import PlaceSample, RowSample, Sample, empty_sample, sample_positions
 from covey.cfplus.stream import Stream
 from covey.cfplus.summary import ANCHOR_ROWS
 from covey.core.arrays import Floats, Indices, Rows, distinct_values
 from covey.core.errors import CoveyError
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed
 from covey.core.params import Metric
+from covey.core.table import NO_WEIGHTS
 from covey.engines.base import Splits
-from covey.engines.job import DRIVER, Job, Outbox
+from covey.engines.job import DRIVER, Inbox, Job, Outbox, of
 from covey.engines.rows import Count, columns_of, first_batches, usable_blocks
+
+_JOINERS = 4  # tasks that join the samples of the splits, which can be many
 
 
 class Picked(NamedTuple):
@@ -32,7 +35,11 @@ def begin(job: Job, splits: Splits, params: CFPlusParams) -> Stream:
     automatic, sample = params.threshold == "auto", None
     head = None if automatic else _usable_head(splits, params.metric)
     if head is None:
-        head, sample = _head_and_sample(job, splits, params.metric)
+        head, sample = (
+            _sample_places(job, splits)
+            if params.metric == "geo"
+            else _sample_rows(job, splits, params.metric)
+        )
     return Stream.settled(head, sample if automatic else None, params)
 
 
@@ -43,7 +50,27 @@ def _usable_head(splits: Splits, metric: Metric) -> Floats | None:
     return np.concatenate(blocks) if blocks else None
 
 
-def _head_and_sample(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, Sample]:
+def _sample_places(job: Job, splits: Splits) -> tuple[Floats, Sample]:
+    """Return a stand-in for the first rows, as the grid on the Earth is fixed, and the sample."""
+    sampled = job.scan(splits, _sample_split)
+    joined = job.exchange(_join_samples, _JOINERS, of(sampled, PlaceSample))
+    samples = job.collect("sample", joined, PlaceSample, hold=False).all(PlaceSample)
+    columns = columns_of([Count(0, sample.seen, 2) for sample in samples])
+    return np.zeros((1, columns)), reduce(PlaceSample.joined, samples)
+
+
+def _sample_split(split: int, batches: Iterable[Rows]) -> Outbox:
+    sample = empty_sample(2, "geo")
+    for rows in usable_blocks(batches, "geo", 16 * BLOCK_VALUES):
+        sample = sample.plus(rows, NO_WEIGHTS)
+    yield split % _JOINERS, sample
+
+
+def _join_samples(_: int, inbox: Inbox) -> Outbox:
+    yield DRIVER, reduce(PlaceSample.joined, inbox.all(PlaceSample))
+
+
+def _sample_rows(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, Sample]:
     """Count the rows of each split, so that a second pass can pick rows by position."""
     counted = job.scan(splits, partial(_count, metric))
     counts = job.collect("count", counted, Count, hold=False).all(Count)
@@ -60,7 +87,7 @@ def _head_and_sample(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, 
     rows = np.concatenate([part.rows for part in picked])
     points = embed(rows[np.searchsorted(wanted, positions)], metric)
     entries = Entries(points, np.ones(len(points)), np.zeros(len(points)))
-    return rows[:ANCHOR_ROWS], Sample(entries, positions, n_rows)
+    return rows[:ANCHOR_ROWS], RowSample(metric, entries, positions, n_rows)
 
 
 def _count(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:

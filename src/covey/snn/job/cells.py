@@ -10,10 +10,9 @@ from covey.core.metrics import BLOCK_VALUES, embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Outbox
 from covey.engines.rows import Count, usable_blocks
-from covey.neighbors.distinct import first_copies, hashes_of
+from covey.neighbors.distinct import HASHES, first_copies, hashes_of
 from covey.snn.auto import MOST_SEARCHED
 
-_HASHES = 1 << 32
 _SAMPLED_VALUES = 1 << 17  # from one split
 _SLACK = 1 + 1e-9  # a distance to a box is added up in another order than one to a point
 
@@ -95,13 +94,13 @@ def estimate_points(samples: Sequence[Sample]) -> int:
     hashes = distinct_values(*(sample.hashes for sample in samples))
     if len(hashes) <= MOST_SEARCHED:
         return len(hashes)
-    return max(MOST_SEARCHED * _HASHES // int(hashes[MOST_SEARCHED]), len(hashes))
+    return max(MOST_SEARCHED * HASHES // int(hashes[MOST_SEARCHED]), len(hashes))
 
 
 def cut_cells(samples: Sequence[Sample], size: int) -> Cells:
     """Return up to `size` cells that are about equal in work."""
     cut_short = [each for each in samples if len(each.points) == _most_points(each.points)]
-    bound = min((each.hashes[len(each.points) - 1] for each in cut_short), default=_HASHES)
+    bound = min((each.hashes[len(each.points) - 1] for each in cut_short), default=HASHES)
     points = np.concatenate([part[hashes[: len(part)] <= bound] for hashes, part in samples])
     # A cell receives a point from every split that has it, but searches it once: weigh it between.
     weights = np.sqrt(np.bincount(first_copies(points))).round().astype(np.int64)
@@ -110,7 +109,7 @@ def cut_cells(samples: Sequence[Sample], size: int) -> Cells:
 
 def _smallest(sample: Sample, points: Points) -> Sample:
     hashes = hashes_of(points)
-    bound = sample.hashes[-1] if len(sample.hashes) > MOST_SEARCHED else _HASHES
+    bound = sample.hashes[-1] if len(sample.hashes) > MOST_SEARCHED else HASHES
     new = np.flatnonzero(hashes < bound)
     found, places = np.unique(np.concatenate([sample.hashes, hashes[new]]), return_index=True)
     places = places[: _most_points(points)]
