@@ -9,7 +9,7 @@ from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS, add_up_cells, insertion_order, make_grid
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import Tree, build_tree
-from covey.core.arrays import Floats, Indices, Points
+from covey.core.arrays import Floats, Indices, Points, distinct_values
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
 
@@ -67,8 +67,7 @@ def anchor_of(points: Points, metric: Metric) -> Floats:
     """Return a place amid the points, which moves with them and ignores copies and wild ones."""
     if metric != "euclidean" or points.shape[1] > MAX_DIMENSIONS or not len(points):
         return np.zeros(points.shape[1])  # a sphere does not move, and only grids need an anchor
-    columns = [column[np.diff(column, prepend=np.nan) != 0] for column in np.sort(points.T)]
-    return np.array([values[(len(values) - 1) // 2] for values in columns])
+    return np.array([values[(len(values) - 1) // 2] for values in map(distinct_values, points.T)])
 
 
 def places_on_a_line(points: Points) -> Floats:
@@ -93,6 +92,6 @@ def _scrambled(points: Points) -> Indices:
     return scrambled
 
 
-@lru_cache(1)  # chunks are of one size
+@lru_cache(2)  # all chunks but the last are of one size
 def _shuffle(count: int) -> Indices:
     return np.argsort(np.arange(count, dtype=np.uint64) * _SCRAMBLER)

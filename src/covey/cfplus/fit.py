@@ -11,9 +11,9 @@ from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.sample import empty_sample
 from covey.cfplus.stream import Stream
-from covey.cfplus.summary import ANCHOR_ROWS, NO_ROWS, Summary, regrouped
+from covey.cfplus.summary import ANCHOR_ROWS, NO_ROWS, Summary
 from covey.cfplus.threshold import choose_threshold
-from covey.core.arrays import Floats, Labels, Rows
+from covey.core.arrays import Floats, Labels, Rows, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import relabel
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters

@@ -61,6 +61,13 @@ def add_up_cells(entries: Entries, grid: Grid) -> Entries:
     return Entries(means.copy(), cells[:, _WEIGHT].copy(), cells[:, _SPREAD].copy())
 
 
+def curve_codes(points: Points, grid: Grid, anchor: Floats) -> Indices:
+    """Return the place of each point's cell along a Z-shaped curve."""
+    codes = np.empty(len(points), np.int64)
+    _encode(points, anchor[None].copy(), grid, codes)
+    return codes
+
+
 def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
     """Order blocks of cells along a Z-shaped curve, which keeps the tree's nodes compact.
 
@@ -69,8 +76,7 @@ def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
     around dense places rather than across gaps. Blocks of a few stray cells come last, where they
     cannot change what the others become.
     """
-    codes = np.empty(cells.size, np.int64)
-    _encode(cells.means, anchor[None].copy(), grid, codes)
+    codes = curve_codes(cells.means, grid, anchor)
     # Sixteenths of an octave, cut where no ratio of small counts falls.
     octaves = np.log2(cells.weights / cells.weights.min(initial=np.inf))
     lightness = 255 - np.minimum(16 * octaves + 0.3, 255).astype(np.int64)

@@ -4,11 +4,11 @@ Most rows need no search. In few dimensions their grid cell has a verdict. In ma
 centre of some cluster is usually less than half as far as its nearest centre of another label.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from covey.cfplus.grid import (
-    MAX_DIMENSIONS,
-)
+from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.nodes import ZERO, squares_to
 from covey.cfplus.search import NO_LABEL, Centers, Hits, make_hits, nearest
 from covey.cfplus.tree import Index, Tree
@@ -20,6 +20,20 @@ from covey.core.lanes import WIDTH, below, load, lowest_bit
 from covey.core.threads import parallel_map, spans
 
 _MOST_GUIDES = 256
+
+
+class Labellers:
+    """Hands batches one labeller, and so the cells that it has judged, until they outgrow it."""
+
+    def __init__(self, make: Callable[[int], Labeller]) -> None:
+        self._make, self._seen = make, 0
+        self._latest: tuple[int, Labeller] | None = None  # with the rows that it was made for
+
+    def for_rows(self, n_rows: int) -> Labeller:
+        self._seen += n_rows
+        if self._latest is None or self._seen > 4 * self._latest[0]:
+            self._latest = self._seen, self._make(self._seen)
+        return self._latest[1]
 
 
 def labeller(

@@ -1,19 +1,19 @@
 """A fitted CFPlus: labelled microclusters, and the stream they came from."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, reduce
-from typing import Any, NamedTuple, cast
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.cfplus.label import labeller, make_centers
+from covey.cfplus.label import Labellers, labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.search import Centers
 from covey.cfplus.stream import Stream
 from covey.cfplus.tree import Index, Tree, build_tree
-from covey.cfplus.verdicts import Labeller
+from covey.cfplus.verdicts import CACHED_CENTERS, Labeller
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
@@ -167,23 +167,19 @@ class CFPlusModel:
         # With many microclusters a row can cost a search, and Ctrl-C waits for a block.
         most = block_rows(rows, 0)
         if rows.shape[1] <= MAX_DIMENSIONS:
-            return most
+            return most if self.entries.size <= CACHED_CENTERS else 1 << 20
         return max(min(most, (1 << 25) // self.entries.size), 64)
 
     def _labeller(self, rows: Rows) -> Labeller:
         check_columns(self, rows)
-        # A labeller remembers the cells that it has judged, so batches share one until they are
-        # several times the rows that it was made for.
-        seen, planned, label = vars(self).get("_recent", (0, 0, None))
-        seen += len(rows)
-        if label is None or seen > 4 * planned:
-            summary, threshold = self.stream.summary, to_chord(self.threshold, self.metric)
-            known = summary.parts[0].means if summary and summary.parts else None
-            planned, label = seen, labeller(*self._search, threshold, seen, known)
-        self.__dict__["_recent"] = seen, planned, label
-        return cast(Labeller, label)
+        return self._labellers.for_rows(len(rows))
 
     @cached_property
+    def _labellers(self) -> Labellers:
+        summary, threshold = self.stream.summary, to_chord(self.threshold, self.metric)
+        known = summary.parts[0].means if summary and summary.parts else None
+        return Labellers(partial(labeller, *self._search(), threshold, known=known))
+
     def _search(self) -> tuple[Index, Centers]:
         tree, ranks = self.tree, np.arange(self.entries.size)
         reach = 2 * to_chord(self.threshold, self.metric)

@@ -21,6 +21,8 @@ class Saddles(NamedTuple):
 def highest_saddles(parts: Sequence[Saddles]) -> Saddles:
     """Keep the best path between each two peaks, by falling height and then by peak."""
     first, second, heights = concatenated(parts)
+    if not len(heights):
+        return parts[0]
     pairs = np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
     pairs, pair_of = np.unique(pairs, return_inverse=True)
     best = np.full(len(pairs), -np.inf)

@@ -26,6 +26,7 @@ Batch = tuple[Rows, Floats]
 # An automatic stream is summarised about this many times more finely than its first chunk asks for,
 # in microclusters, as later rows may ask for a smaller threshold.
 _FINER = 32
+_JOINED = 512
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Stream:
     summary: Summary | None = None
     sample: Sample | None = None  # of the summarised rows, if the threshold is automatic
     waiting: tuple[Batch, ...] = ()
+    n_waiting: int = 0  # rows
 
     @classmethod
     def settled(
@@ -82,7 +84,7 @@ class Stream:
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Stream":
         check_rows(rows, self.params.metric)
         chunk = chunk_rows(self.dimensions)
-        missing = -sum(len(held) for held, _ in self.waiting) % chunk
+        missing = -self.n_waiting % chunk
         stream = self._hold(rows[:missing], weights[:missing])
         if len(rows) < missing:
             return stream
@@ -92,15 +94,11 @@ class Stream:
 
     def waiting_rows(self) -> Batch:
         """Return the rows that wait, of which there must be some, and their weights."""
-        rows = np.concatenate([rows for rows, _ in self.waiting])
-        if not any(len(weights) for _, weights in self.waiting):
-            return rows, NO_WEIGHTS
-        parts = [weights if len(weights) else np.ones(len(held)) for held, weights in self.waiting]
-        return rows, np.concatenate(parts)
+        return _joined(self.waiting)
 
     def flushed(self) -> "Stream":
         """Return the stream with the waiting rows summarised."""
-        return replace(self, waiting=())._summarise(*self.waiting_rows()) if self.waiting else self
+        return self._holding((), 0)._summarise(*self.waiting_rows()) if self.waiting else self
 
     def merged(self, other: "Stream") -> "Stream":
         """Return the stream of both streams' rows."""
@@ -152,8 +150,14 @@ class Stream:
     def _hold(self, rows: Rows, weights: Floats) -> "Stream":
         if not len(rows):
             return self
-        waiting = (self.waiting_rows(),) if len(self.waiting) > 64 else self.waiting
-        return replace(self, waiting=(*waiting, (rows.copy(), weights.copy())))
+        waiting = (*self.waiting, (rows.copy(), weights.copy()))
+        # Joining the latest batches keeps them few, and copies each row only a few times.
+        if len(waiting) > _JOINED and len(waiting[-_JOINED][0]) < _JOINED * len(rows) // 2:
+            waiting = (*waiting[:-_JOINED], _joined(waiting[-_JOINED:]))
+        return self._holding(waiting, self.n_waiting + len(rows))
+
+    def _holding(self, waiting: tuple[Batch, ...], n_waiting: int) -> "Stream":
+        return Stream(self.params, self.n_columns, self.summary, self.sample, waiting, n_waiting)
 
     def _summarise(self, rows: Rows, weights: Floats) -> "Stream":
         if not len(rows):
@@ -188,6 +192,14 @@ class Stream:
         sample, metric = self._sampled(rows[chunk], weights[chunk]), self.params.metric
         chosen = to_chord(choose_threshold(sample.entries, sample.seen, self.params), metric)
         return float(from_chord(chosen / _FINER ** (1 / self.dimensions), metric))
+
+
+def _joined(batches: tuple[Batch, ...]) -> Batch:
+    rows = np.concatenate([rows for rows, _ in batches])
+    if not any(len(weights) for _, weights in batches):
+        return rows, NO_WEIGHTS
+    parts = [weights if len(weights) else np.ones(len(held)) for held, weights in batches]
+    return rows, np.concatenate(parts)
 
 
 def _summary_from(state: State, stream: Stream) -> Summary:

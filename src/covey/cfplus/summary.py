@@ -1,6 +1,6 @@
 """The summary of rows, whose size follows the microclusters."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
 
@@ -130,18 +130,3 @@ class Summary:
     @property
     def _limit(self) -> int:
         return self.condenser.params.microcluster_limit(len(self.condenser.anchor))
-
-
-def regrouped(batches: Iterable[Rows], size: int) -> Iterator[Rows]:
-    """Yield the same rows `size` at a time, and then the rest."""
-    held: list[Rows] = []
-    missing = size
-    for rows in batches:
-        while len(rows) >= missing:
-            yield np.concatenate([*held, rows[:missing]]) if held else rows[:missing]
-            rows, held, missing = rows[missing:], [], size
-        if len(rows):
-            held.append(rows)
-            missing -= len(rows)
-    if held:
-        yield np.concatenate(held)

@@ -17,6 +17,7 @@ from covey.cfplus.grid import (
     Triple,
     cell_center,
     cell_key,
+    curve_codes,
     fetch_ahead,
     locate,
     make_grid,
@@ -35,6 +36,7 @@ Labeller = Callable[[Points, Labels], None]
 
 _VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
+CACHED_CENTERS = 1 << 17  # a tree of more is searched faster with the rows in order
 _STRIP = 1 << 13  # known points that one task judges
 
 
@@ -74,7 +76,12 @@ def cell_labeller(
             own.memo = blank(cells + min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), listed)
             for part in shared:
                 _take_over(own.memo, part)
-        _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
+        if size <= CACHED_CENTERS:
+            return _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
+        order, found = np.argsort(curve_codes(points, grid, np.zeros(3))), np.empty_like(labels)
+        ordered = points.take(order, axis=0)
+        _label_by_cell(index, centers, grid, own.memo, ordered, found, make_hits(index))
+        return labels.put(order, found)
 
     shared: list[_Memo] = []
     if thread_count() > 1 and _STRIP < len(known) <= min(n_rows // 2, _MOST_CELLS):

@@ -1,7 +1,7 @@
 """Names for the kinds of array that pass between modules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,12 +24,28 @@ Mask = NDArray[np.bool_]
 
 def for_kernel(array: ArrayLike, dtype: type[Scalar]) -> NDArray[Scalar]:
     """Return the array in the one form that kernels are compiled for, copied only if it must be."""
-    return np.require(np.asarray(array), dtype, ["C", "W", "A"])
+    converted = np.asarray(array, dtype, "C")
+    return converted if converted.flags.carray else converted.copy()
 
 
 def concatenated(tables: Sequence[Table]) -> Table:
     """Return named tuples of arrays, of which there is at least one, end to end."""
     return type(tables[0])(*map(np.concatenate, zip(*tables, strict=True)))
+
+
+def regrouped(batches: Iterable[Rows], size: int) -> Iterator[Rows]:
+    """Yield the same rows `size` at a time, and then the rest."""
+    held: list[Rows] = []
+    missing = size
+    for rows in batches:
+        while len(rows) >= missing:
+            yield np.concatenate([*held, rows[:missing]]) if held else rows[:missing]
+            rows, held, missing = rows[missing:], [], size
+        if len(rows):
+            held.append(rows)
+            missing -= len(rows)
+    if held:
+        yield np.concatenate(held)
 
 
 def distinct_values(*arrays: NDArray[Scalar]) -> NDArray[Scalar]:

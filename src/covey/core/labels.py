@@ -19,7 +19,8 @@ def number_clusters(sizes: NDArray[Any], coordinates: Floats) -> Labels:
     """
     present = np.flatnonzero(sizes > 0)
     order = present[np.lexsort((coordinates[present, 0], -sizes[present]))]
-    if ((np.diff(sizes[order]) == 0) & (np.diff(coordinates[order, 0]) == 0)).any():
+    ordered, places = sizes[order], coordinates[order, 0]
+    if ((ordered[1:] == ordered[:-1]) & (places[1:] == places[:-1])).any():
         order = present[np.lexsort((*coordinates[present].T[::-1], -sizes[present]))]
     numbers = np.full(len(sizes), NOISE, np.int32)
     numbers[order] = np.arange(len(order))
@@ -28,7 +29,7 @@ def number_clusters(sizes: NDArray[Any], coordinates: Floats) -> Labels:
 
 def relabel(labels: Labels, numbers: Labels) -> Labels:
     """Replace each label by its entry in `numbers`, in place, and return them. Noise stays."""
-    table = np.concatenate([[NOISE], numbers]).astype(np.int32)
+    table = np.concatenate([[NOISE], numbers], dtype=np.int32)
     parallel_map(lambda span: _look_up(labels[span], table), spans(len(labels), 1 << 20))
     return labels
 

@@ -5,6 +5,7 @@ straight lines between points that kernels measure are called chords.
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NoReturn, TypeVar
 
@@ -71,8 +72,10 @@ def map_blocks(
 
 def check_rows(rows: Rows, metric: Metric) -> None:
     """Raise CoveyError for the first unusable row, if there is one."""
-    for _ in map_blocks(lambda points, span: None, rows, metric):
-        pass
+    if rows.size <= BLOCK_VALUES:
+        embed(rows, metric)
+    else:
+        deque(map_blocks(lambda points, span: None, rows, metric), 0)
 
 
 def usable(rows: Rows, metric: Metric) -> Mask:

@@ -12,17 +12,20 @@ Metric = Literal["euclidean", "cosine", "geo"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 MOST_THREADS = 1024
 
+# The built-in types come first, as a check against an abstract one is slow.
+_WHOLE, _REAL = (int, Integral), (int, float, Real)
+
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:
     """Refuse anything but a whole number from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, _WHOLE):
         raise CoveyError(f"{name} must be a whole number, not {value!r}.")
     check_number(name, value, least, most)
 
 
 def check_number(name: str, value: object, least: float, most: float = math.inf) -> None:
     """Refuse anything but a finite number from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, _REAL) or not math.isfinite(value):
         raise CoveyError(f"{name} must be a finite number, not {value!r}.")
     if not least <= float(value) <= most:
         allowed = f"at least {least}" if most == math.inf else f"from {least} to {most}"

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Floats, Labels, Mask, Rows, for_kernel
+from covey.core.arrays import Floats, Labels, Mask, Rows, for_kernel, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.core.metrics import BLOCK_VALUES, usable
@@ -48,7 +49,7 @@ def predict_usable(model: Model, rows: Rows) -> RowLabels:
 def usable_blocks(
     batches: Iterable[Rows], metric: Metric, values: int, columns: int | None = None
 ) -> Iterator[Floats]:
-    """Yield the usable rows in blocks of at most `values` numbers, and few blocks much smaller."""
+    """Yield the usable rows of each block of `values` numbers."""
     for rows in even_blocks(batches, values, columns):
         fine = usable(rows, metric)
         if fine.any():
@@ -57,20 +58,12 @@ def usable_blocks(
 
 def even_blocks(batches: Iterable[Rows], values: int, columns: int | None) -> Iterator[Floats]:
     """Like `usable_blocks`, with all rows. They must have `columns`, or as many as the first."""
-    held: list[Rows] = []
-    count = 0
-    for batch in batches:
-        columns = columns or batch.shape[1]
-        check_widths([columns, batch.shape[1]])
-        size = max(values // columns, 1)
-        for span in spans(len(batch), size):
-            if count + span.stop - span.start > size:
-                yield _joined(held)
-                held, count = [], 0
-            held.append(batch[span])
-            count += len(held[-1])
-    if held:
-        yield _joined(held)
+    rest = iter(batches)
+    for first in rest:
+        width = columns or first.shape[1]
+        checked = (_of_width(batch, width) for batch in chain([first], rest))
+        for rows in regrouped(checked, max(values // width, 1)):
+            yield for_kernel(rows, np.float64)
 
 
 def first_batches(batches: Iterable[Rows], count: int) -> list[Rows]:
@@ -116,5 +109,6 @@ def check_widths(widths: Sequence[int]) -> None:
         )
 
 
-def _joined(batches: list[Rows]) -> Floats:
-    return for_kernel(batches[0] if len(batches) == 1 else np.concatenate(batches), np.float64)
+def _of_width(rows: Rows, columns: int) -> Rows:
+    check_widths([columns, rows.shape[1]])
+    return rows
