@@ -30,9 +30,9 @@ from benchmarks.timing import seconds
 # Reports the process's own peak: the one that the system gives a parent includes the parent's.
 _RUN = """
 import sys
-from covey.cli.main import main
+from covey.cli.main import command
 try:
-    sys.exit(main())
+    command()
 finally:
     status = open("/proc/self/status").read() if sys.platform == "linux" else "VmHWM: 0"
     print(status.split("VmHWM:")[1].split()[0])

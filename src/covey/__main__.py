@@ -1,7 +1,5 @@
 """`python -m covey`."""
 
-import sys
+from covey.cli.main import command
 
-from covey.cli.main import main
-
-sys.exit(main())
+command()

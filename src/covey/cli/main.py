@@ -1,5 +1,6 @@
 """The `covey` command: runs a subcommand, and turns whatever stops it into a line and a code."""
 
+import gc
 import io
 import os
 import signal
@@ -7,11 +8,20 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from typing import NoReturn
 
 from covey.cli.parser import build_parser
 from covey.core.errors import CoveyError
 
 FAILED, MISTAKE, SIGNALLED = 1, 2, 128
+
+
+def command() -> NoReturn:
+    """Be the whole process. A third of a short run would go on collecting Numba's many objects."""
+    gc.set_threshold(100_000)
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
