@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from covey.core.arrays import Floats, Indices
-from covey.core.kernel import inline, step, view
+from covey.core.kernel import inline, paste, step
 from covey.core.lanes import (
     WIDTH,
     Lanes,
@@ -55,7 +55,7 @@ def groups_of(slots: int, node: int, size: int) -> tuple[int, int]:
     return (node * slots) >> 3, (node * slots + size + WIDTH - 1) >> 3
 
 
-@view
+@paste
 def mean_of(means: Floats, entry: int) -> Floats:
     return means[np.uint64(entry >> 3), :, entry & 7]
 

@@ -20,6 +20,7 @@ from covey.core.arrays import Floats, Labels, Mask
 from covey.core.kernel import kernel
 from covey.core.labels import NOISE
 from covey.core.metrics import from_chord, to_chord
+from covey.core.stability import entropy
 from covey.core.threads import parallel_map
 from covey.neighbors.distinct import hashes_of
 
@@ -63,21 +64,15 @@ class Rung:
     @cached_property
     def effective_clusters(self) -> float:
         """How many clusters of equal size would give as much information; specks hardly count."""
-        return round(float(np.exp(-self.shares @ np.log(self.shares))), 1)
+        return round(math.exp(entropy(self.counts)), 1)
 
     def sizeable(self, among: float) -> int:
         """Count the clusters that are more than specks, if there should be about `among`."""
         return int(np.count_nonzero(self.large & (self.shares * among > 0.1)))
 
     def recurrence(self, other: "Rung", weights: Floats) -> Floats:
-        """Return from 0 to 1 how well each cluster recurs at another scale, given probe weights.
-
-        It is the fourth power of the Jaccard index with the cluster that holds most of its probes.
-        """
-        scratch = np.zeros((6, max(len(self.counts), len(other.counts)) + 1))
-        _match(self.probed, other.probed, weights, scratch)
-        overlaps: Floats = scratch[0, 1 : len(self.counts) + 1]
-        return overlaps
+        """Return how well each cluster recurs at another scale, given the probes' weights."""
+        return recurrence_of(self.probed, len(self.counts), other, weights)
 
 
 class Ladder:
@@ -97,13 +92,18 @@ class Ladder:
         # does, so that neither scale nor shift does.
         by_rank = params.metric == "euclidean"
         numbers = np.arange(len(starts)) if by_rank else hashes_of(self.distinct.means)
-        self.probes = self.distinct.take(np.flatnonzero(numbers % self._stride == 0))
+        self._probed = np.flatnonzero(numbers % self._stride == 0)
+        self.probes = self.distinct.take(self._probed)
         # The grid of the fit itself, if the sample is all the rows.
         self._anchor = anchor_of(sample.means[:ANCHOR_ROWS], params.metric)
         self._params = params
         self.is_large = self.distinct.size > _FEW_POINTS
         self.dimensions = sample.means.shape[1]
         self.per_octave = 3 if self.is_large or self.dimensions > MAX_DIMENSIONS else 8
+
+    def at_probes(self, values: Labels) -> Labels:
+        """Return, of a value for each distinct point, those of the probes."""
+        return values[self._probed]
 
     def scales(self) -> Iterator[Rung]:
         """Yield scales from coarse to fine, for as long as the caller asks."""
@@ -178,6 +178,17 @@ class Ladder:
         )
         counts = np.bincount(clusters, weights).astype(float)
         return Rung(condenser.distance, weights, counts, significance, probed)
+
+
+def recurrence_of(probed: Labels, n_clusters: int, other: Rung, weights: Floats) -> Floats:
+    """Return from 0 to 1 how well each of some clusters of the probes recurs at a scale.
+
+    It is the fourth power of the Jaccard index with the cluster that holds most of its probes.
+    """
+    scratch = np.zeros((6, max(n_clusters, len(other.counts)) + 1))
+    _match(probed, other.probed, weights, scratch)
+    overlaps: Floats = scratch[0, 1 : n_clusters + 1]
+    return overlaps
 
 
 @kernel

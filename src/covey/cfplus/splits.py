@@ -17,11 +17,11 @@ from covey.cfplus.nodes import (
     squares_to,
 )
 from covey.core.arrays import Indices
-from covey.core.kernel import inline, step
+from covey.core.kernel import inline, paste, step
 from covey.core.lanes import WIDTH, below, choose, lane_numbers, least, lowest_bit, splat
 
 
-@inline
+@paste
 def split_upward(nodes: Nodes, node: int, path: Indices) -> None:
     """Split an overflowing node, and each ancestor that then overflows.
 
@@ -41,7 +41,7 @@ def split_upward(nodes: Nodes, node: int, path: Indices) -> None:
         node = parent
 
 
-@inline
+@paste
 def _refine(nodes: Nodes, node: int, split: int, sibling: int) -> None:
     """Merge the node's two closest entries, unless they are the pair just split."""
     first, second = _extreme_pair(nodes, node * nodes.slots, nodes.sizes[node], 1.0)

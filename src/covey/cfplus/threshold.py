@@ -3,7 +3,7 @@
 A cluster is believed as far as its peak stands out from counting noise and it keeps its rows at
 finer scales, where a chance fragment would go on crumbling. A believed cluster earns the
 information that it gives about its rows, and a doubtful one costs as much. So one cluster scores
-nothing, and splits must pay their way.
+nothing, and splits must pay their way. On a small sample, a second opinion weighs more than that.
 """
 
 import math
@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey.cfplus.entries import Entries
+from covey.cfplus.opinion import agreements
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.scales import Ladder, Rung
 from covey.cfplus.summary import NO_ROWS
@@ -21,6 +22,7 @@ from covey.core.errors import CoveyError
 _EVEN_ODDS = 1.15  # significance times octaves of life, at which belief equals doubt
 _NOISE_COST = 1.0  # for each share of the rows left as noise
 _SPLIT_COST = 0.1  # for having several clusters, so that chance does not chip pieces off one
+_AGREEMENT = 8.0  # earned for giving the second opinion exactly
 _MOST_NOISE = 0.3  # past this the data is falling apart, and finer scales are not tried
 _LITTLE_NOISE = 0.005
 _ENOUGH_DETAIL = 400
@@ -33,7 +35,9 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     ladder = Ladder(sample, params)
     scales = _climb_down(ladder, n_rows, params)
     lives = _lifetimes(scales, ladder)
-    scores = [_score(scale, life) for scale, life in zip(scales, lives, strict=True)]
+    scores = np.array([_score(scale, life) for scale, life in zip(scales, lives, strict=True)])
+    if not ladder.is_large:
+        scores += _AGREEMENT * agreements(ladder, scales)
     if wanted := params.n_clusters:
         best = min(range(len(scales)), key=lambda i: (_shortfall(scales[i], wanted), -scores[i]))
     else:

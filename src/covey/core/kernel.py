@@ -43,8 +43,12 @@ def inline(function: Function) -> Function:
     )
 
 
-def view(function: Function) -> Function:
-    """Like `inline`, for a function that returns a slice of an array, which only this one can."""
+def paste(function: Function) -> Function:
+    """Like `inline`, but never compiled by itself.
+
+    Only such a function can return a slice of an array. It also suits a link in a chain of large
+    functions, as each link that is compiled optimises all those below it again.
+    """
     return cast(Function, numba.njit(inline="always")(function))
 
 

@@ -23,6 +23,12 @@ def cluster_sizes(labels: Labels, weights: Floats | Indices | None = None) -> Fl
     return np.bincount(labels - NOISE, weights)[1:].astype(np.float64)
 
 
+def entropy(sizes: Floats) -> float:
+    """Return how much information clusters of these sizes give about a row, in nats."""
+    shares = sizes[sizes > 0] / sizes.sum()
+    return float(-shares @ np.log(shares))
+
+
 def _recurrences(first: Labels, second: Labels) -> list[float]:
     """Return for each the mean, over points, of their cluster's best squared Jaccard overlap."""
     both = (first != NOISE) & (second != NOISE)

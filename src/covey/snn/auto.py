@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey.core.arrays import Labels
-from covey.core.stability import cluster_sizes, stabilities
+from covey.core.stability import cluster_sizes, entropy, stabilities
 from covey.snn.guard.strays import FEW_DIMENSIONS
 from covey.snn.params import USUAL_NEIGHBORS, Chosen, SNNParams
 
@@ -69,16 +69,10 @@ def most_lasting(labelings: Sequence[Labels]) -> int:
     One cluster of everything lasts for ever, so labels that say more (by their entropy) may be a
     little less stable. Setting off under 7 points in 100 (entropy 0.25) earns no such credit.
     """
-    entropies = np.array([_entropy(labels) for labels in labelings])
+    entropies = np.array([entropy(cluster_sizes(labels)) for labels in labelings])
     lasting = stabilities(labelings)
     lasting[0] **= 2  # chance gaps are commonest here, and no finer rung can show them up
     return int(np.argmax(lasting * entropies.clip(0.25) ** 0.35))
-
-
-def _entropy(labels: Labels) -> float:
-    sizes = cluster_sizes(labels)
-    shares = sizes / sizes.sum()
-    return float(-(shares * np.log(shares)).sum())
 
 
 def _fewest_neighbors(params: SNNParams) -> int:
