@@ -4,7 +4,6 @@ import pytest
 
 from benchmarks.families import HELD_OUT, generated, shared
 from covey import CFPlus, CoveyError
-from covey.cfplus.sample import sample_positions
 from covey.cfplus.scales import Rung
 from covey.datasets import Pattern, blobs
 from covey.scores import adjusted_rand_index, inverse_purity, purity
@@ -25,7 +24,7 @@ def test_public_shapes(shared_data):
 
 
 def test_families_that_were_never_tuned_on():
-    assert mean_score(generated(HELD_OUT, seeds=2)) >= 0.85
+    assert mean_score(generated(HELD_OUT, seeds=2)) >= 0.93
 
 
 @pytest.mark.parametrize("n_rows", [10_000, 300_000, 4_000_000])
@@ -83,22 +82,43 @@ def test_sorted_input_does_as_well_in_a_large_one():
     assert purity(truth[order], CFPlus().fit_predict(rows[order])) > 0.98
 
 
-@pytest.mark.parametrize("name", ["montgomery_911", "earthquakes_1965_2016"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "montgomery_911",
+        "earthquakes_1965_2016",
+        "avon_somerset_crime_2025",
+        "uber_nyc_2014_04_to_06",
+    ],
+)
 def test_geo_files_show_places_whatever_lies_far_off(shared_data, name):
     rows = pd.read_parquet(shared_data / "geo" / f"{name}.parquet")[["lat", "lon"]].to_numpy()
     labels = CFPlus(metric="geo").fit_predict(rows)
-    assert 20 < labels.max() < 1000
-    assert max(np.mean(labels == 0), np.mean(labels == -1)) < 0.25
+    assert 20 < labels.max() < len(rows) / 100
+    assert np.mean(labels == 0) < (0.25 if name.startswith(("mont", "earth")) else 1 / 3)
+    assert np.mean(labels == -1) < 0.05
     with_far = CFPlus(metric="geo").fit_predict(np.r_[[[-70, 100], [-85, -20]], rows])
     assert adjusted_rand_index(labels, with_far[2:]) > 0.99
 
 
-@pytest.mark.parametrize("dimensions", [2, 9])
-def test_each_sample_holds_the_next_and_shuns_periods(dimensions):
-    for n_rows in (1000, 9000, 262_144, 300_000, 3_000_000):
-        now, later = (sample_positions(n, dimensions) for n in (n_rows, 3 * n_rows))
-        assert np.isin(later[later < n_rows], now).all()
-        assert np.bincount(later % 16, minlength=16).min() > len(later) / 20
+@pytest.mark.parametrize("n_rows", [5000, 20_000, 100_000])
+@pytest.mark.parametrize("n_rings", [1, 3])
+def test_thin_rings_are_not_cut_at_chance_gaps(n_rings, n_rows):
+    angles, truth = (
+        np.random.default_rng(0).uniform(0, 2 * np.pi, n_rows),
+        np.arange(n_rows) % n_rings,
+    )
+    rows = np.c_[np.cos(angles), np.sin(angles)] * (1 + truth[:, None])
+    assert same_partition(CFPlus().fit_predict(rows), truth)
+
+
+@pytest.mark.parametrize("n_clusters", [10, 100])
+def test_clusters_too_small_for_a_second_opinion_are_found(n_clusters):
+    truth = np.arange(5 * n_clusters) % n_clusters
+    rows = 20 * np.c_[truth % 10, truth // 10] + np.random.default_rng(0).normal(
+        size=(len(truth), 2)
+    )
+    assert same_partition(CFPlus().fit_predict(rows), truth)
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -5,6 +5,7 @@ import pytest
 from scipy.spatial import KDTree
 
 from covey import CFPlus
+from covey.cfplus import verdicts
 from covey.cfplus.entries import Entries
 from covey.cfplus.erc import AllLinks
 from covey.cfplus.params import CFPlusParams
@@ -90,8 +91,12 @@ def test_microclusters_exactly_a_threshold_apart_are_not_linked():
     assert model.predict([[0.5], [7.0], [7.001]]).tolist() in ([0, 5, -1], [1, 5, -1])
 
 
+@pytest.mark.parametrize("cached", [0, verdicts.CACHED_CENTERS], ids=["sorted", "as given"])
 @pytest.mark.parametrize("n_columns", [2, 3])
-def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(n_columns):
+def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(
+    monkeypatch, n_columns, cached
+):
+    monkeypatch.setattr(verdicts, "CACHED_CENTERS", cached)
     rows = np.random.default_rng(0).normal(size=(150_000, n_columns))
     threshold = 0.04 * (n_columns - 1) ** 2
     model = CFPlus(threshold, valley=0.99, min_cluster_size=2, n_jobs=2).fit(rows)
@@ -102,3 +107,17 @@ def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(n_columns)
 
 def test_a_cluster_of_exactly_the_least_size_is_kept():
     assert CFPlus(1.0).fit_predict([[0]] * 5 + [[9]] * 4).tolist() == [0] * 5 + [-1] * 4
+
+
+def test_totals_that_the_cells_settle_are_those_of_the_rows():
+    settled = 0
+    for seed in SEEDS:
+        random = np.random.default_rng(seed)
+        places = 4.0 * random.integers(5, size=(12, 1 + seed % 3))
+        rows = places[random.integers(12, size=600)] + random.uniform(-1, 1, (600, 1 + seed % 3))
+        fitted = CFPlus(random.uniform(0.2, 1.5), assign_all=seed % 4 == 0).fit(rows)
+        if totals := fitted.model_.settled_totals():
+            settled += 1
+            assert totals.sizes.tolist() == fitted.table_.sizes.tolist()
+            assert totals.means() == pytest.approx(fitted.table_.centers)
+    assert 0 < settled < len(SEEDS)

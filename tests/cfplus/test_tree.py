@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from covey.cfplus.entries import Entries
-from covey.cfplus.grid import add_up_cells, make_grid
+from covey.cfplus.grid import add_up_cells, curve_codes, insertion_order, make_grid
 from covey.cfplus.nodes import ROOT
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import build_tree, insert_all, seal
@@ -99,3 +99,16 @@ def test_cells_are_the_features_of_their_rows(seed):
         assert cells.weights[found] == weight
         assert cells.means[found] == pytest.approx(mean, abs=1e-9 * threshold)
         assert cells.spreads[found] == pytest.approx(spread, abs=1e-8 * threshold**2)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_cells_go_in_block_by_block_with_the_strays_last(seed):
+    rows = np.random.default_rng(seed).standard_cauchy((3000, 1 + seed % 3))
+    grid = make_grid(0.1, rows[0])
+    cells = add_up_cells(Entries.of_points(rows), grid)
+    order = insertion_order(cells, grid, rows[0])
+    blocks = curve_codes(cells.means, grid, rows[0])[order] >> 15
+    turns = [(np.count_nonzero(blocks == block) <= 8, block) for block in blocks]
+    assert sorted(order) == list(range(cells.size))
+    assert turns == sorted(turns)
+    assert turns[0][0] < turns[-1][0]

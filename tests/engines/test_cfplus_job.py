@@ -6,7 +6,7 @@ import pytest
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from covey import CoveyError
+from covey import CFPlus, CoveyError
 from covey.cfplus import guard
 from covey.cfplus.erc import Links
 from covey.cfplus.fit import cluster
@@ -170,3 +170,11 @@ def test_reducers_are_even_on_the_uber_file(shared_data, partitions):
     (reduce,) = (cost for cost in costs if cost.name == "reduce")
     assert len(reduce.tasks) == partitions
     assert reduce.imbalance < 2
+
+
+def test_the_threshold_of_many_places_is_that_of_memory():
+    rows = blobs(300_000, 2, 12).rows / 100 + [45, 9]
+    expected = CFPlus(metric="geo").fit(rows)
+    model = fit_cfplus(rows, count=7, metric="geo").model
+    assert model.threshold == expected.threshold_
+    assert adjusted_rand_index(expected.labels_, model.predict(rows)) > 0.999

@@ -16,7 +16,7 @@ from covey.snn.job import fit as job
 from covey.snn.params import SNNParams
 from tests.awkward import awkward
 from tests.cases import every_case
-from tests.engines.support import predict_snn, split
+from tests.engines.support import fit_cfplus, predict_snn, split
 
 pyspark = pytest.importorskip("pyspark")
 
@@ -252,15 +252,33 @@ def test_missing_java(monkeypatch, tmp_path):
         check_java()
 
 
-def test_failed_tasks_and_a_killed_executor_change_nothing(classic, tmp_path):
-    marker = tmp_path / "killed"
+@pytest.mark.parametrize("estimator", [CFPlus, SNN])
+def test_a_fit_computes_its_input_once_and_frees_it(classic, estimator):
+    rows, cached = awkward("blobs", 30_000, 3), classic.sparkContext._jsc.getPersistentRDDs
+    seen, before = classic.sparkContext.accumulator(0), len(cached())
+
+    def counted(batches):
+        for batch in batches:
+            seen.add(len(batch))
+            yield batch
+
+    frame = classic.createDataFrame(pd.DataFrame(rows, columns=[*"xyz"])).coalesce(1)
+    model = estimator(featuresCols=[*"xyz"]).fit(frame.mapInArrow(counted, frame.schema))
+    assert seen.value == len(rows)
+    assert len(cached()) == before + (estimator is SNN)
+    local = getattr(covey, estimator.__name__)().fit(rows)
+    np.testing.assert_array_equal(model.clusterSizes, local.clusters_["size"])
+
+
+def unlucky_engine(session, marker, deadly_round):
+    """Return an engine whose part 1 fails once in each round, and that loses an executor."""
 
     class Unlucky(SparkEngine):
         rounds = 0
 
         def exchange(self, work, parts, inputs):
             self.rounds += 1
-            deadly = self.rounds == 5
+            deadly = self.rounds == deadly_round
 
             def stumble(part, packets):
                 first_try = pyspark.TaskContext.get().attemptNumber() == 0
@@ -275,7 +293,19 @@ def test_failed_tasks_and_a_killed_executor_change_nothing(classic, tmp_path):
 
             return super().exchange(stumble, parts, inputs)
 
-    model = job.cluster(split(ROWS, 2, Unlucky(classic)), SNNParams(n_neighbors=20), Plan(3)).model
+    return Unlucky(session)
+
+
+def test_failed_tasks_and_a_killed_executor_change_nothing_in_snn(classic, tmp_path):
+    engine = unlucky_engine(classic, tmp_path / "killed", 5)
+    model = job.cluster(split(ROWS, 2, engine), SNNParams(n_neighbors=20), Plan(3)).model
     labels = predict_snn(model, ROWS, 2, SparkEngine(classic))
-    assert marker.exists()
+    assert (tmp_path / "killed").exists()
     np.testing.assert_array_equal(labels, covey.SNN(n_neighbors=20).fit_predict(ROWS))
+
+
+def test_failed_tasks_and_a_killed_executor_change_nothing_in_cfplus(classic, tmp_path):
+    engines = unlucky_engine(classic, tmp_path / "killed", 2), None
+    found, calm = (fit_cfplus(ROWS, Plan(3), 2, each, threshold=0.5).model for each in engines)
+    assert (tmp_path / "killed").exists()
+    np.testing.assert_array_equal(found.predict(ROWS), calm.predict(ROWS))

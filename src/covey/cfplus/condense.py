@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from covey.cfplus.entries import Entries
-from covey.cfplus.grid import MAX_DIMENSIONS, add_up_cells, insertion_order, make_grid
+from covey.cfplus.grid import MAX_DIMENSIONS, Grid, add_up_cells, insertion_order, make_grid
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree import Tree, build_tree
 from covey.core.arrays import Floats, Indices, Points, distinct_values
@@ -33,6 +33,10 @@ class Condenser:
     def has_grid(self) -> bool:
         return len(self.anchor) <= MAX_DIMENSIONS
 
+    @property
+    def grid(self) -> Grid:
+        return make_grid(self.threshold, self.anchor)
+
     def condense(self, entries: Entries) -> Entries:
         gathered = self.gather(entries)
         return gathered if self.has_grid else self.tree(gathered).microclusters
@@ -40,7 +44,7 @@ class Condenser:
     def gather(self, entries: Entries) -> Entries:
         """Drop the entries without weight, and add up the rest by grid cell if there is a grid."""
         if self.has_grid:
-            return add_up_cells(entries, make_grid(self.threshold, self.anchor))
+            return add_up_cells(entries, self.grid)
         return entries if entries.weights.all() else entries.take(np.flatnonzero(entries.weights))
 
     def tree(self, gathered: Entries) -> Tree:
@@ -49,8 +53,7 @@ class Condenser:
             return build_tree(
                 gathered.take(_scrambled(gathered.means)), self.threshold, self.params
             )
-        grid = make_grid(self.threshold, self.anchor)
-        cells = gathered.take(insertion_order(gathered, grid, self.anchor))
+        cells = gathered.take(insertion_order(gathered, self.grid, self.anchor))
         # A cell joins only if its rows would. Else microclusters grow so long that a dense line of
         # them is not linked.
         return build_tree(cells, (self.threshold - cells.radii).clip(0), self.params)

@@ -46,8 +46,10 @@ def cluster_batches(
     stream = _begin(read, params, NO_WEIGHTS)
     size = chunk_rows(stream.dimensions) * min(thread_count(), 4)
     draft = _model(stream, lambda summary: reduce(Summary.plus, regrouped(read(), size), summary))
-    parts = (draft.predict_and_total(rows)[1] for rows in read() if len(rows))
-    model, _, totals = draft.renumbered(reduce(Totals.plus, parts))
+    totals = draft.settled_totals() or reduce(
+        Totals.plus, (draft.predict_and_total(rows)[1] for rows in read() if len(rows))
+    )
+    model, _, totals = draft.renumbered(totals)
     return model, totals
 
 

@@ -3,7 +3,7 @@
 from covey.cfplus.count import merge_down
 from covey.cfplus.entries import Entries
 from covey.cfplus.erc import link_components
-from covey.cfplus.guard import Terrain, survey
+from covey.cfplus.guard import Terrain, paths, survey
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.peaks import merge_peaks
 from covey.cfplus.tree import Tree
@@ -17,7 +17,7 @@ def group_microclusters(tree: Tree, threshold: float, unit: float, params: CFPlu
     """
     if not needs_terrain(params):
         return link_components(tree, threshold)
-    terrain = survey(tree, threshold, unit)
+    terrain = survey(tree.microclusters, paths(tree, threshold), threshold, unit)
     return group_terrain(terrain, tree.microclusters, threshold, unit, params)
 
 

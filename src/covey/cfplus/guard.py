@@ -29,10 +29,9 @@ class Terrain(NamedTuple):
     saddles: Saddles
 
 
-def survey(tree: Tree, threshold: float, unit: float = 1.0) -> Terrain:
-    """Map the density over the microclusters, of which the weight `unit` counts as one row."""
-    links, width = paths(tree, threshold), kernel_width(threshold, tree.microclusters)
-    density = densities(tree.microclusters.weights / unit, links, width)
+def survey(entries: Entries, links: AllLinks, threshold: float, unit: float = 1.0) -> Terrain:
+    """Map the density over microclusters and their `paths`. The weight `unit` counts as one row."""
+    density = densities(entries.weights / unit, links, kernel_width(threshold, entries))
     basins, is_peak = basins_of(steepest_neighbors(density, links))
     return Terrain(basins, density[is_peak], saddles_between(basins, density, links))
 

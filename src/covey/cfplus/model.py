@@ -13,7 +13,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.search import Centers
 from covey.cfplus.stream import Stream
 from covey.cfplus.tree import Index, Tree, build_tree
-from covey.cfplus.verdicts import CACHED_CENTERS, Labeller
+from covey.cfplus.verdicts import CACHED_CENTERS, Labeller, settled_labels
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
@@ -104,6 +104,20 @@ class CFPlusModel:
         size = max(self._block_rows(rows), min(2 * self.n_clusters, 1 << 18))
         return labels, reduce(Totals.plus, map_blocks(block, rows, self.metric, "Labelling", size))
 
+    def settled_totals(self) -> Totals | None:
+        """Return the totals of the rows without reading them, if no cell of theirs is in doubt.
+
+        The summary must be that of `Summary.finished`.
+        """
+        summary = self.stream.summary
+        if summary is None or not summary.condenser.has_grid:
+            return None
+        (cells,) = summary.parts
+        labels = settled_labels(*self._search, summary.condenser.grid, cells.means)
+        if labels is None:
+            return None
+        return total_points(cells.means, labels, self.n_clusters, cells.weights)
+
     def entry_totals(self) -> Totals:
         return total_points(self.entries.means, self.labels, self.n_clusters, self.entries.weights)
 
@@ -178,8 +192,9 @@ class CFPlusModel:
     def _labellers(self) -> Labellers:
         summary, threshold = self.stream.summary, to_chord(self.threshold, self.metric)
         known = summary.parts[0].means if summary and summary.parts else None
-        return Labellers(partial(labeller, *self._search(), threshold, known=known))
+        return Labellers(partial(labeller, *self._search, threshold, known=known))
 
+    @cached_property
     def _search(self) -> tuple[Index, Centers]:
         tree, ranks = self.tree, np.arange(self.entries.size)
         reach = 2 * to_chord(self.threshold, self.metric)

@@ -18,20 +18,21 @@ from covey.snn.fit import choose, label_points, widest_graph
 from covey.snn.params import SNNParams
 
 _SURE_ENTROPY = 0.5  # that of a split of four to one
+_LEAST_TRUST = 0.04
 _NOISE_COST = 0.5
 
 
 def agreements(ladder: Ladder, scales: Sequence[Rung]) -> Floats:
     """Return, up to 1, how well each scale gives the second opinion with little noise.
 
-    An opinion of one cluster counts for nothing, as SNN cannot see clusters of a few points.
+    An opinion of one cluster counts for little, as SNN cannot see clusters of a few points.
     """
     probed, weights = ladder.at_probes(_label(ladder.distinct)), ladder.probes.weights
     sizes = cluster_sizes(probed, weights)
     overlaps = np.sqrt([recurrence_of(probed, len(sizes), scale, weights) for scale in scales])
     noise = np.array([scale.noise for scale in scales])
     agreed: Floats = overlaps @ sizes / weights.sum() - _NOISE_COST * noise
-    return agreed * min(entropy(sizes) / _SURE_ENTROPY, 1)
+    return agreed * min(_LEAST_TRUST + entropy(sizes) / _SURE_ENTROPY, 1)
 
 
 def _label(distinct: Entries) -> Labels:

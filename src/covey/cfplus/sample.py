@@ -41,7 +41,7 @@ class RowSample:
         new = wanted[np.searchsorted(wanted, self.seen) :] - self.seen
         if len(weights):
             new = new[weights[new] > 0]
-        picked = rows.take(new, axis=0) if rows.flags.c_contiguous else rows[new]
+        picked = _take(rows, new)
         if not usable(picked, self.metric).all():
             check_rows(rows, self.metric)  # names the row by its place in `rows`
         added = _entries(embed(picked, self.metric), weights[new] if len(weights) else weights)
@@ -103,7 +103,7 @@ class PlaceSample:
         def pick(span: slice) -> Entries:
             picked = span.start + np.flatnonzero(hashes[span] < bound)
             entries = _entries(
-                embed(rows[picked], "geo"), weights[picked] if len(weights) else weights
+                embed(_take(rows, picked), "geo"), weights[picked] if len(weights) else weights
             )
             return entries if seen <= _WHOLE_ROWS else _piled(entries)
 
@@ -157,6 +157,11 @@ def _bound(hashes: Indices, n_rows: int) -> int:
             enough = int(smallest[_GAUGE]) * _LEAST_SIZE // _GAUGE
             return max(enough, int(HASHES / _step(n_rows, MAX_DIMENSIONS)))
     return HASHES
+
+
+def _take(rows: Rows, places: Indices) -> Rows:
+    """Return rows[places]. `take` is faster, but first copies rows that are not contiguous."""
+    return rows.take(places, axis=0) if rows.flags.c_contiguous else rows[places]
 
 
 def _entries(points: Points, weights: Floats) -> Entries:

@@ -10,8 +10,9 @@ import numpy as np
 
 from covey.cfplus.condense import Condenser, anchor_of, places_on_a_line
 from covey.cfplus.entries import Entries
+from covey.cfplus.erc import AllLinks
 from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.cfplus.guard import survey
+from covey.cfplus.guard import paths, survey
 from covey.cfplus.label import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.peaks import merge_peaks
@@ -27,6 +28,7 @@ from covey.neighbors.distinct import hashes_of
 _FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 _LEAST_PROBES = 4096
 _LEAST_CELLS = 200
+_CHAIN_DOUBT = 2.5
 
 
 @dataclass(frozen=True)
@@ -158,7 +160,8 @@ class Ladder:
         if len(weights) > max(0.7 * self.distinct.size, 500):  # dust, and costly to link
             nowhere = np.full(self.probes.size, NOISE, np.int32)
             return Rung(condenser.distance, weights, weights, 0 * weights, nowhere)
-        basins, peaks, saddles = survey(tree, threshold)
+        links = paths(tree, threshold)
+        basins, peaks, saddles = survey(tree.microclusters, links, threshold)
         tops, cluster_of = np.unique(
             merge_peaks(peaks, saddles, params.valley), return_inverse=True
         )
@@ -176,8 +179,17 @@ class Ladder:
         significance = np.minimum(
             (peaks[tops] - dips) / np.sqrt(peaks[tops] + dips), witnesses**0.5
         )
+        significance[_are_chains(clusters, links) | (self.dimensions == 1)] /= _CHAIN_DOUBT
         counts = np.bincount(clusters, weights).astype(float)
         return Rung(condenser.distance, weights, counts, significance, probed)
+
+
+def _are_chains(clusters: Labels, links: AllLinks) -> Mask:
+    """Return which clusters are rows of microclusters, where no path leads around a chance gap."""
+    members = np.bincount(clusters)
+    joins = sum(np.bincount(clusters[block.first], minlength=len(members)) for block in links)
+    chains: Mask = (members >= 3) & (joins < 1.25 * members - 1)
+    return chains
 
 
 def recurrence_of(probed: Labels, n_clusters: int, other: Rung, weights: Floats) -> Floats:

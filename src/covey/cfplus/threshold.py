@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey.cfplus.entries import Entries
+from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.cfplus.opinion import agreements
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.scales import Ladder, Rung
@@ -42,7 +43,7 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
         best = min(range(len(scales)), key=lambda i: (_shortfall(scales[i], wanted), -scores[i]))
     else:
         best = int(np.argmax(scores))
-        best += _last_splits(scales[best : best + ladder.per_octave + 1])
+        best += _last_splits(scales[best : best + 2 * ladder.per_octave + 1])
     nearby = scales[max(best - ladder.per_octave, 0) : best + 1]
     return _with_fringes(nearby, lives[best], ladder.probes.weights).threshold
 
@@ -50,14 +51,14 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
 def _lifetimes(scales: Sequence[Rung], ladder: Ladder) -> list[Floats]:
     """Return for how much of the next octave down each cluster keeps its probes."""
     steps, weights = ladder.per_octave, ladder.probes.weights
-    doubt = 2.5 if ladder.dimensions == 1 else 1  # on a line no path leads around a chance gap
+    least = 1 / 8 if ladder.dimensions <= MAX_DIMENSIONS else 1 / 3  # distances in many vary little
     lives, cut_short = [], scales[-1].noise < _MOST_NOISE
     for place, scale in enumerate(scales):
         finer = scales[place + 1 : place + 1 + steps]
-        kept = [np.ones(len(scale.counts)), *(scale.recurrence(each, weights) for each in finer)]
-        if finer and cut_short:  # the scales that were not tried are taken to be like the last
+        kept = [scale.recurrence(each, weights) for each in finer]
+        if cut_short:  # the scales that were not tried are taken to be like the last
             kept += kept[-1:] * (steps - len(finer))
-        lives.append(np.sum(kept, axis=0) / steps / doubt)
+        lives.append(sum(kept, np.zeros(len(scale.counts))) / steps + least)
     return lives
 
 

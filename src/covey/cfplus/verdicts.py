@@ -61,19 +61,17 @@ def cell_labeller(
     grid = make_grid(threshold * (1 if n_rows > 200 * size else 1.6), np.zeros(dimensions))
     own = threading.local()
 
-    def blank(cells: int, listed: int = 0) -> _Memo:
-        lists, used = np.empty(listed + 4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
-        return _Memo(make_table(cells, 4), lists, used, np.empty(dimensions))
-
     def judge(points: Points) -> _Memo:
-        memo, unused = blank(len(points) + 1), np.empty(len(points), np.int32)
+        memo, unused = _blank(centers, len(points) + 1), np.empty(len(points), np.int32)
         _label_by_cell(index, centers, grid, memo, points, unused, make_hits(index))
         return memo
 
     def label(points: Points, labels: Labels) -> None:
         if not hasattr(own, "memo"):
             cells, listed = sum((part.used for part in shared), np.zeros(2, int)).tolist()
-            own.memo = blank(cells + min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), listed)
+            own.memo = _blank(
+                centers, cells + min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), listed
+            )
             for part in shared:
                 _take_over(own.memo, part)
         if size <= CACHED_CENTERS:
@@ -89,6 +87,19 @@ def cell_labeller(
         judged = parallel_map(judge, [known[span] for span in spans(len(known), _STRIP)])
         shared = [memo for memo in judged if memo.used[0] < len(memo.table.cells)]  # not overrun
     return label
+
+
+def settled_labels(index: Index, centers: Centers, grid: Grid, means: Points) -> Labels | None:
+    """Return the label of the cell of each mean, or None unless each holds for all of its cell."""
+    memo, labels = _blank(centers, len(means) + 1), np.empty(len(means), np.int32)
+    _label_by_cell(index, centers, grid, memo, means, labels, make_hits(index))
+    return labels if memo.used.tolist() == [len(means), 0] else None
+
+
+def _blank(centers: Centers, cells: int, listed: int = 0) -> _Memo:
+    size, dimensions = centers.means.shape
+    lists, used = np.empty(listed + 4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
+    return _Memo(make_table(cells, 4), lists, used, np.empty(dimensions))
 
 
 @kernel

@@ -66,7 +66,11 @@ def first_copies(points: Points) -> Labels:
 
 def hashes_of(points: Points) -> Indices:
     """Return a number below HASHES for each point, as if at random but the same for copies."""
-    return (_embed_and_hash(points, "euclidean")[1] >> 32) & INDEX_BITS
+    keys = np.empty(len(points), np.int64)
+    _write_hashes(for_kernel(points, np.float64), 0, keys)
+    unsigned = keys.view(np.uint64)
+    unsigned >>= 32
+    return keys
 
 
 def _find_copies(points: Stored, keys: Indices) -> tuple[Labels, int]:

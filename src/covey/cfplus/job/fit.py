@@ -69,8 +69,8 @@ def cluster(splits: Splits, params: CFPlusParams, plan: Plan) -> Fit:
     with Job(splits.engine) as job:
         stream = begin(job, splits, params)
         assert stream.summary is not None
-        draft = stream.summary.growing(partial(_draft, job, splits, stream, plan))
-        model, _, totals = draft.renumbered(_total(job, splits, draft))
+        draft, totals = stream.summary.growing(partial(_draft, job, splits, stream, plan))
+        model, _, totals = draft.renumbered(totals or _total(job, splits, draft))
     return Fit(model, totals, job.costs)
 
 
@@ -79,8 +79,10 @@ def for_sharing(model: CFPlusModel) -> CFPlusModel:
     return replace(model, stream=Stream(model.params, model.n_columns))
 
 
-def _draft(job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary) -> CFPlusModel:
-    """Return the grouped microclusters at the threshold of `empty`."""
+def _draft(
+    job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary
+) -> tuple[CFPlusModel, Totals | None]:
+    """Return the grouped microclusters at the threshold of `empty`, and their totals if known."""
     condenser = empty.condenser
     mapped = job.scan(splits, partial(_summarise, empty, stream.n_columns, plan))
     reports = job.collect("map", mapped, Digest, TooManyMicroclusters)
@@ -101,7 +103,8 @@ def _draft(job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary)
         entries, groups = group_regions(job, reduced, condenser)
         summary = Summary(condenser, (entries,), tally)
     stream = replace(stream, summary=summary)
-    return CFPlusModel.of_groups(stream, condenser.distance, entries, groups)
+    draft = CFPlusModel.of_groups(stream, condenser.distance, entries, groups)
+    return draft, None if regions else draft.settled_totals()
 
 
 def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None:
