@@ -9,15 +9,15 @@ noise as a cluster of its own. Peers that need the number of clusters are told t
 import argparse
 import warnings
 from functools import partial
-from itertools import islice
-from timeit import repeat
+from itertools import islice, product
 
 import numpy as np
 import pandas as pd
 from sklearn.cluster import Birch, KMeans
 
 import covey
-from benchmarks.families import HELD_OUT, TUNING, draw, generated, shared
+from benchmarks.families import HELD_OUT, SHARED, TUNING, draw, generated, shared
+from benchmarks.timing import print_header, print_row, seconds
 from covey.datasets import Pattern
 from covey.scores import adjusted_rand_index
 
@@ -85,16 +85,23 @@ def measure(methods, quick):
 
 def measure_cost(n_rows):
     """Print the time of an automatic fit, and of one that is given the values which it chose."""
-    rows = Pattern(n_rows=n_rows, shape="gaussian").generate().rows
-    for kind in covey.CFPlus, covey.SNN:
-        chosen = kind().fit(rows).model_.chosen
+    inputs = {
+        f"{layout} of {shape}s": (Pattern(layout, n_rows=n_rows, shape=shape).generate().rows, {})
+        for layout, shape in [("grid", "disc"), ("grid", "gaussian"), ("sine", "disc")]
+    }
+    inputs["one Gaussian"] = np.random.default_rng(0).normal(size=(n_rows, 2)), {}
+    for path in (SHARED / "geo").glob("uber*"):
+        rows = pd.read_parquet(path, columns=["lat", "lon"]).to_numpy()[: 2 * n_rows]
+        inputs["Uber pickups"] = np.ascontiguousarray(rows), {"metric": "geo"}
+    print_header("method", "input", "rows", "automatic, s", "values given, s", "ratio")
+    for kind, (name, (rows, metric)) in product((covey.CFPlus, covey.SNN), inputs.items()):
+        chosen = kind(**metric).fit(rows).model_.chosen
         # Given its three values alone, SNN also saves the guard.
         given = {name: value for name, value in chosen.items() if name != "valley"}
-        automatic, fixed = (
-            min(repeat(partial(estimator.fit, rows), number=1, repeat=5))
-            for estimator in (kind(), kind(**given))
-        )
-        print(f"{kind.__name__}: automatic {automatic:.3f} s, values given {fixed:.3f} s")
+        fits = [partial(kind(**metric, **values).fit, rows) for values in ({}, given)]
+        automatic, fixed = np.min([[seconds(fit, 2) for fit in fits] for _ in range(4)], axis=0)
+        times = f"{automatic:.3f}", f"{fixed:.3f}", f"{automatic / fixed:.1f}"
+        print_row(kind.__name__, name, f"{len(rows):,}", *times)
 
 
 def draw_grid(path):

@@ -1,6 +1,6 @@
 """SNN's whole fit beside other libraries' exact neighbour search alone, and how it scales.
 
-python -m benchmarks.snn [--quick] [blobs] [shapes] [predict] [files] [r] [scale] [awkward]
+python -m benchmarks.snn [--quick] [blobs] [shapes] [large] [predict] [files] [r] [scale] [awkward]
 """
 
 import multiprocessing
@@ -124,6 +124,11 @@ def race_on_shapes(share):
     race(chain(inputs, variants))
 
 
+def race_on_many_rows(share):
+    n_rows = int(10**7 * share)
+    race((f"{n_rows:,} x {d}, 100 blobs", blobs(n_rows, d), "euclidean") for d in (2, 3))
+
+
 def race_predict(share):
     from scipy.spatial import cKDTree
 
@@ -203,6 +208,7 @@ def awkward(share):
 PARTS = {
     "blobs": race_on_blobs,
     "shapes": race_on_shapes,
+    "large": race_on_many_rows,
     "predict": race_predict,
     "files": race_on_files,
     "r": race_with_r,

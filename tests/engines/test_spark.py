@@ -171,6 +171,14 @@ def test_real_places(classic, shared_data):
     assert predictions(model.transform(frame)) == expected.fit_predict(table).tolist()
 
 
+@pytest.mark.parametrize(("estimator", "local"), [(CFPlus, covey.CFPlus), (SNN, covey.SNN)])
+def test_places_in_mostly_empty_partitions(classic, estimator, local):
+    frame = frame_of(classic, ROWS[:40]).repartition(5, pyspark.sql.functions.lit(0))
+    model = estimator(featuresCols=XY, metric="geo").fit(frame)
+    expected = local(metric="geo").fit_predict(ROWS[:40])
+    assert predictions(model.transform(frame)) == expected.tolist()
+
+
 def test_sparse_and_null_vectors(classic):
     vectors = [Vectors.sparse(3, {0: 9.0}), Vectors.dense(9, 0, 0), Vectors.sparse(3, {}), None]
     frame = classic.createDataFrame(list(enumerate(vectors)), ["id", "features"])

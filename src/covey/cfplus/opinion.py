@@ -18,8 +18,8 @@ from covey.snn.fit import choose, label_points, widest_graph
 from covey.snn.params import SNNParams
 
 _SURE_ENTROPY = 0.5  # that of a split of four to one
-_LEAST_TRUST = 0.04
-_NOISE_COST = 0.5
+_LEAST_TRUST = 0.04  # in an opinion of one cluster
+_NOISE_COST = 0.5  # for each share of the rows left as noise
 
 
 def agreements(ladder: Ladder, scales: Sequence[Rung]) -> Floats:

@@ -27,8 +27,8 @@ from covey.neighbors.distinct import hashes_of
 
 _FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable
 _LEAST_PROBES = 4096
-_LEAST_CELLS = 200
-_CHAIN_DOUBT = 2.5
+_LEAST_CELLS = 200  # that the probes of a large sample fill at the first scale worth a look
+_CHAIN_DOUBT = 2.5  # how much less the peak of a cluster without width counts
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ Batch = tuple[Rows, Floats]
 # An automatic stream is summarised about this many times more finely than its first chunk asks for,
 # in microclusters, as later rows may ask for a smaller threshold.
 _FINER = 32
-_JOINED = 512
+_JOINED = 512  # waiting batches
 
 
 @dataclass(frozen=True)

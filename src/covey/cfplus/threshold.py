@@ -26,7 +26,7 @@ _SPLIT_COST = 0.1  # for having several clusters, so that chance does not chip p
 _AGREEMENT = 8.0  # earned for giving the second opinion exactly
 _MOST_NOISE = 0.3  # past this the data is falling apart, and finer scales are not tried
 _LITTLE_NOISE = 0.005
-_ENOUGH_DETAIL = 400
+_ENOUGH_DETAIL = 400  # microclusters, with fewer of which a steady count can be a mere pause
 
 
 def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> float:
