@@ -236,8 +236,8 @@ def snn_model(n_points, dimensions, cells, splits, guard, k=30):
     samples = splits * min(8 * dimensions * 12_000, 1 << 20) + splits * 96_000
     if dimensions == 2:
         rim = 4 * (cells**0.5 - 1) * (n_points * k / np.pi) ** 0.5
-        return n_points * (32 * dimensions + 16) + 46 * k * rim, samples + guard * 6 * n_points
-    return n_points * (cells * (32 * dimensions + 16 * k) + 16 * dimensions), samples
+        return n_points * (24 * dimensions + 3) + 46 * k * rim, samples + guard * 6 * n_points
+    return n_points * (cells * (32 * dimensions + 16 * k) + 8 * dimensions), samples
 
 
 def costs(_, scale):

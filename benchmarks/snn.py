@@ -4,7 +4,6 @@ python -m benchmarks.snn [--quick] [blobs] [shapes] [large] [predict] [files] [r
 """
 
 import multiprocessing
-import resource
 import shutil
 import subprocess
 import tempfile
@@ -172,7 +171,9 @@ def race_with_r(share):
 
 def time_and_peak(n_rows):
     elapsed = fit_seconds(blobs(n_rows, 2))
-    return elapsed, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    # The process's own peak: `getrusage` would include that of its parent.
+    status = Path("/proc/self/status").read_text()
+    return elapsed, int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def scale(share):

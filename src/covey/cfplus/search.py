@@ -107,7 +107,7 @@ def nearest(
                 wanted &= wanted - 1
                 position = int(index.ends[np.uint64(group * WIDTH + lane)]) - 1
                 square = hits.lanes[lane]
-                if centers.labels[position] != ignored and beats(
+                if centers.labels[position] != ignored and _beats(
                     centers, position, square, best, bound
                 ):
                     best, bound = position, square
@@ -119,7 +119,7 @@ def nearest(
 
 
 @inline
-def beats(centers: Centers, position: int, square: float, best: int, least: float) -> bool:
+def _beats(centers: Centers, position: int, square: float, best: int, least: float) -> bool:
     """Whether a centre at a squared distance is nearer than the best so far, which may be -1."""
     if square != least:
         return square < least

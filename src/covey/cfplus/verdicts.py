@@ -24,8 +24,8 @@ from covey.cfplus.grid import (
     make_table,
     triple,
 )
-from covey.cfplus.nodes import ZERO, square_between
-from covey.cfplus.search import NO_LABEL, Centers, Hits, beats, make_hits, nearest, within
+from covey.cfplus.nodes import ZERO
+from covey.cfplus.search import NO_LABEL, Centers, Hits, make_hits, nearest, within
 from covey.cfplus.tree import Index
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.kernel import inline, kernel, step
@@ -37,7 +37,7 @@ Labeller = Callable[[Points, Labels], None]
 _VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
 CACHED_CENTERS = 1 << 17  # a tree of more is searched faster with the rows in order
-_STRIP = 1 << 13  # known points that one task judges
+_JUDGED = 1 << 13  # known points that one task judges
 
 
 class _Memo(NamedTuple):
@@ -58,7 +58,7 @@ def cell_labeller(
     """
     size, dimensions = centers.means.shape
     # Small cells are more often settled, but each must be judged, which few rows do not repay.
-    grid = make_grid(threshold * (1 if n_rows > 200 * size else 1.6), np.zeros(dimensions))
+    grid = make_grid(threshold * (1 if n_rows > 200 * size else 2), np.zeros(dimensions))
     own = threading.local()
 
     def judge(points: Points) -> _Memo:
@@ -75,16 +75,17 @@ def cell_labeller(
             for part in shared:
                 _take_over(own.memo, part)
         if size <= CACHED_CENTERS:
-            return _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
-        order, found = np.argsort(curve_codes(points, grid, np.zeros(3))), np.empty_like(labels)
+            _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
+            return
+        order, found = _in_z_order(points, grid), np.empty_like(labels)
         ordered = points.take(order, axis=0)
         _label_by_cell(index, centers, grid, own.memo, ordered, found, make_hits(index))
-        return labels.put(order, found)
+        labels[order] = found
 
     shared: list[_Memo] = []
-    if thread_count() > 1 and _STRIP < len(known) <= min(n_rows // 2, _MOST_CELLS):
-        known = known.take(np.argsort(known[:, 0]), axis=0)
-        judged = parallel_map(judge, [known[span] for span in spans(len(known), _STRIP)])
+    if thread_count() > 1 and _JUDGED < len(known) <= min(n_rows // 2, _MOST_CELLS):
+        known = known.take(_in_z_order(known, grid), axis=0)
+        judged = parallel_map(judge, [known[span] for span in spans(len(known), _JUDGED)])
         shared = [memo for memo in judged if memo.used[0] < len(memo.table.cells)]  # not overrun
     return label
 
@@ -94,6 +95,10 @@ def settled_labels(index: Index, centers: Centers, grid: Grid, means: Points) ->
     memo, labels = _blank(centers, len(means) + 1), np.empty(len(means), np.int32)
     _label_by_cell(index, centers, grid, memo, means, labels, make_hits(index))
     return labels if memo.used.tolist() == [len(means), 0] else None
+
+
+def _in_z_order(points: Points, grid: Grid) -> Indices:
+    return np.argsort(curve_codes(points, grid, np.zeros(points.shape[1])))
 
 
 def _blank(centers: Centers, cells: int, listed: int = 0) -> _Memo:
@@ -133,7 +138,8 @@ def _label_by_cell(
             for slot in range(len(memo.table.slots)):
                 memo.table.slots[slot] = 0
             count = memo.used[1] = 0
-        key = cell_key(grid, triple(points, row))
+        point = triple(points, row)
+        key = cell_key(grid, point)
         cell = np.uint32(locate(memo.table, key, count))
         if cell == count:
             memo.table.cells[cell, _VERDICT] = _judge(index, centers, grid, memo, key, hits)
@@ -141,19 +147,25 @@ def _label_by_cell(
             count = count + 1 if has_room else len(memo.table.cells)
         verdict = int(memo.table.cells[cell, _VERDICT])
         if verdict < NOISE:
-            verdict = _label_from_list(centers, memo.lists[-2 - verdict :], points[row])
+            verdict = _label_from_list(centers, memo.lists[-2 - verdict :], point)
         labels[row] = verdict
     memo.used[0] = count
 
 
 @inline
-def _label_from_list(centers: Centers, listed: Indices, point: Floats) -> int:
-    best, least = -1, centers.reach**2
+def _label_from_list(centers: Centers, listed: Indices, point: Triple) -> int:
+    # A list rises in rank, so the first of equals wins, and the loop needs no branch.
+    best, least = 0, np.inf
     for item in range(1, listed[0] + 1):
-        square = square_between(point, centers.means[np.uint64(listed[item])])
-        if beats(centers, listed[item], square, best, least):
-            best, least = listed[item], square
-    return int(centers.labels[best]) if best >= 0 else NOISE
+        position = listed[np.uint64(item)]
+        square = _square(point, triple(centers.means, np.uint64(position)))
+        best, least = (position if square < least else best), min(square, least)
+    return int(centers.labels[np.uint64(best)]) if least <= centers.reach**2 else NOISE
+
+
+@inline
+def _square(first: Triple, second: Triple) -> float:
+    return (first[0] - second[0]) ** 2 + (first[1] - second[1]) ** 2 + (first[2] - second[2]) ** 2
 
 
 @step
@@ -177,16 +189,27 @@ def _judge(index: Index, centers: Centers, grid: Grid, memo: _Memo, key: Triple,
     start, length = memo.used[1], 0
     label = int(centers.labels[best])
     settled = label == NOISE or np.sqrt(least) + corner < centers.reach
-    for hit in range(count):
-        rival, lead = hits.positions[hit], hits.squares[hit] - least
-        for dimension in range(len(center)):  # the most that a corner of the cell can make up
-            lead -= side * abs(centers.means[rival, dimension] - centers.means[best, dimension])
-        if lead <= 1e-14 * hits.squares[hit]:
-            length += 1
-            memo.lists[start + length] = rival
-            settled &= centers.labels[rival] == label
+    x, y, z = triple(centers.means, np.uint64(best))
+    for hit in range(count):  # without branches, as none could be predicted
+        rival = np.uint64(hits.positions[hit])
+        other = triple(centers.means, rival)
+        # The most that a corner of the cell can make up.
+        edge = side * (abs(other[0] - x) + abs(other[1] - y) + abs(other[2] - z))
+        can_win = hits.squares[hit] - least - edge <= 1e-14 * hits.squares[hit]
+        memo.lists[np.uint64(start + length + 1)] = rival
+        length += can_win
+        settled &= (centers.labels[rival] == label) | (not can_win)
     if settled:
         return label
+    _sort_by_rank(memo.lists[start + 1 : start + 1 + length], centers.ranks)
     memo.lists[start] = length
     memo.used[1] += length + 1
     return -2 - int(start)
+
+
+@inline
+def _sort_by_rank(listed: Indices, ranks: Indices) -> None:
+    for item in range(1, len(listed)):
+        while item and ranks[listed[item]] < ranks[listed[item - 1]]:
+            listed[item], listed[item - 1] = listed[item - 1], listed[item]
+            item -= 1

@@ -19,7 +19,7 @@ Run = Callable[[Points, Labels, Found], int]
 Source = Callable[[slice], Points]
 
 _WIDE = 6 * BLOCK  # a wide packet prepares each leaf less often, but reaches more leaves
-_PACKET_GAIN = 5  # how much less a leaf costs each query in a packet
+_PACKET_GAIN = 3.5  # how much less a leaf costs each query in a packet
 _QUERIES_FOR_A_TRIAL = 2048
 
 
