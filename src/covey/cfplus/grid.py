@@ -87,7 +87,7 @@ def insertion_order(cells: Entries, grid: Grid, anchor: Floats) -> Indices:
 
 
 @inline
-def triple(points: Points, row: int) -> Triple:
+def triple(points: Points, row: int | np.uint64) -> Triple:
     dimensions = points.shape[1]
     return (
         points[row, 0],
