@@ -20,6 +20,7 @@ from covey.core.words import counted
 from covey.files.groups import read_groups
 
 _SMALL_GROUP = 20_000  # smaller groups run side by side, and larger ones use all threads each
+_TINY_VALUES = 5000  # a fit of fewer is mostly Python, which threads only slow down
 
 
 class _Group(NamedTuple):
@@ -69,7 +70,8 @@ def _fit_each(job: Job, whole: Block, groups: list[_Group]) -> list[_Found]:
         positions = group.members[table.representatives]
         return _Found(labels, table._replace(representatives=positions), model.chosen)
 
-    if all(len(group.members) < _SMALL_GROUP for group in groups):
+    are_tiny = whole.rows.size < _TINY_VALUES * len(groups)
+    if not are_tiny and all(len(group.members) < _SMALL_GROUP for group in groups):
         return parallel_map(fit, groups, "Groups")
     return [fit(group) for group in track(groups, "Groups", len(groups))]
 
