@@ -121,3 +121,12 @@ def test_totals_that_the_cells_settle_are_those_of_the_rows():
             assert totals.sizes.tolist() == fitted.table_.sizes.tolist()
             assert totals.means() == pytest.approx(fitted.table_.centers)
     assert 0 < settled < len(SEEDS)
+
+
+def test_more_cells_than_are_judged_at_a_time_are_settled_too():
+    rows = (
+        np.random.default_rng(0).uniform(0, 1, (200_000, 2)) + np.arange(200_000)[:, None] % 2 * 3
+    )
+    fitted = CFPlus(0.015, valley=0).fit(rows)
+    assert fitted.model_.stream.summary.parts[0].size > 2 * 8192
+    assert fitted.model_.settled_totals().sizes.tolist() == [100_000, 100_000]

@@ -12,6 +12,7 @@ from covey.cfplus.grid import MAX_DIMENSIONS
 from covey.core.arrays import Floats, Indices, Points, Rows, distinct_values, is_among
 from covey.core.metrics import check_rows, dimensions, embed, usable
 from covey.core.params import Metric
+from covey.core.table import NO_WEIGHTS
 from covey.core.threads import parallel_map, spans
 from covey.neighbors.distinct import HASHES, first_copies, hashes_of
 
@@ -44,7 +45,9 @@ class RowSample:
         picked = _take(rows, new)
         if not usable(picked, self.metric).all():
             check_rows(rows, self.metric)  # names the row by its place in `rows`
-        added = _entries(embed(picked, self.metric), weights[new] if len(weights) else weights)
+        added = sampled_entries(
+            embed(picked, self.metric), weights[new] if len(weights) else weights
+        )
         kept = np.flatnonzero(is_among(self.positions, wanted))
         positions = np.concatenate([self.positions[kept], new + self.seen])
         return RowSample(
@@ -102,7 +105,7 @@ class PlaceSample:
 
         def pick(span: slice) -> Entries:
             picked = span.start + np.flatnonzero(hashes[span] < bound)
-            entries = _entries(
+            entries = sampled_entries(
                 embed(_take(rows, picked), "geo"), weights[picked] if len(weights) else weights
             )
             return entries if seen <= _WHOLE_ROWS else _piled(entries)
@@ -164,7 +167,8 @@ def _take(rows: Rows, places: Indices) -> Rows:
     return rows.take(places, axis=0) if rows.flags.c_contiguous else rows[places]
 
 
-def _entries(points: Points, weights: Floats) -> Entries:
+def sampled_entries(points: Points, weights: Floats = NO_WEIGHTS) -> Entries:
+    """Return points as entries with every array filled in, so that samples can be joined."""
     return Entries(points, weights if len(weights) else np.ones(len(points)), np.zeros(len(points)))
 
 
@@ -174,4 +178,4 @@ def _piled(entries: Entries) -> Entries:
         return entries
     weights = np.bincount(first_copies(entries.means), entries.weights).astype(float)
     firsts = np.flatnonzero(weights)
-    return _entries(entries.means.take(firsts, axis=0), weights.take(firsts))
+    return sampled_entries(entries.means.take(firsts, axis=0), weights.take(firsts))

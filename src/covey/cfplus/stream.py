@@ -111,11 +111,7 @@ class Stream:
         return stream.plus(*other.waiting_rows()) if other.waiting else stream
 
     def to_state(self) -> State:
-        params = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in asdict(self.params).items()
-        }
-        state = State({"params": params, "n_columns": self.n_columns}, {})
+        state = State({"params": asdict(self.params), "n_columns": self.n_columns}, {})
         if self.summary:
             condenser, parts = self.summary.condenser, self.summary.parts
             state.values.update(

@@ -13,7 +13,6 @@ import numpy as np
 
 from covey.cfplus.entries import Entries
 from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.cfplus.opinion import agreements
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.scales import Ladder, Rung
 from covey.cfplus.summary import NO_ROWS
@@ -38,6 +37,8 @@ def choose_threshold(sample: Entries, n_rows: int, params: CFPlusParams) -> floa
     lives = _lifetimes(scales, ladder)
     scores = np.array([_score(scale, life) for scale, life in zip(scales, lives, strict=True)])
     if not ladder.is_large:
+        from covey.cfplus.opinion import agreements  # loads SNN, which other fits do without
+
         scores += _AGREEMENT * agreements(ladder, scales)
     if wanted := params.n_clusters:
         best = min(range(len(scales)), key=lambda i: (_shortfall(scales[i], wanted), -scores[i]))

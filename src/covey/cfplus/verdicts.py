@@ -93,8 +93,12 @@ def cell_labeller(
 def settled_labels(index: Index, centers: Centers, grid: Grid, means: Points) -> Labels | None:
     """Return the label of the cell of each mean, or None unless each holds for all of its cell."""
     memo, labels = _blank(centers, len(means) + 1), np.empty(len(means), np.int32)
-    _label_by_cell(index, centers, grid, memo, means, labels, make_hits(index))
-    return labels if memo.used.tolist() == [len(means), 0] else None
+    hits = make_hits(index)
+    for span in spans(len(means), _JUDGED):  # one cell in doubt spares judging the rest
+        _label_by_cell(index, centers, grid, memo, means[span], labels[span], hits)
+        if memo.used.tolist() != [span.stop, 0]:
+            return None
+    return labels
 
 
 def _in_z_order(points: Points, grid: Grid) -> Indices:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from covey.core.arrays import Floats, Rows
+from covey.core.metrics import BLOCK_VALUES
 from covey.engines.base import Packet, ScanWork, Splits
 from covey.engines.job import DRIVER
 from covey.engines.rows import even_blocks
@@ -23,7 +24,6 @@ from covey.engines.spark import Batches, SparkEngine, SparkMail, scan_frame
 ToRows = Callable[[Batches], Iterable[Rows]]
 
 _KIND = "rows"
-_BLOCK_VALUES = 1 << 18
 _HELD_BYTES = 64 << 20  # of a task's rows; the rest wait on disk
 
 
@@ -55,7 +55,7 @@ def _work_and_pack(work: ScanWork, split: int, batches: Iterable[Rows]) -> Itera
         shapes = []
 
         def spooled() -> Iterator[Floats]:
-            for rows in even_blocks(batches, _BLOCK_VALUES, None):
+            for rows in even_blocks(batches, BLOCK_VALUES, None):
                 spool.write(rows.data)
                 shapes.append(rows.shape)
                 yield rows

@@ -7,9 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.entries import Entries
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.sample import PlaceSample, RowSample, Sample, empty_sample, sample_positions
+from covey.cfplus.sample import (
+    PlaceSample,
+    RowSample,
+    Sample,
+    empty_sample,
+    sample_positions,
+    sampled_entries,
+)
 from covey.cfplus.stream import Stream
 from covey.cfplus.summary import ANCHOR_ROWS
 from covey.core.arrays import Floats, Indices, Rows, distinct_values
@@ -86,8 +92,7 @@ def _sample_rows(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, Samp
         raise CoveyError("The input changed between two passes over it. Cache it or save it first.")
     rows = np.concatenate([part.rows for part in picked])
     points = embed(rows[np.searchsorted(wanted, positions)], metric)
-    entries = Entries(points, np.ones(len(points)), np.zeros(len(points)))
-    return rows[:ANCHOR_ROWS], RowSample(metric, entries, positions, n_rows)
+    return rows[:ANCHOR_ROWS], RowSample(metric, sampled_entries(points), positions, n_rows)
 
 
 def _count(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
