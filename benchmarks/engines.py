@@ -58,7 +58,7 @@ def spark_session(master):
     """Start Spark with heaps of 2 GB. Workers write their logs in its home, so that is a copy."""
     import pyspark
 
-    from covey.engines.spark_session import start_session
+    from covey.engines.spark.session import start_session
 
     warnings.filterwarnings("ignore", "PySpark does not yet fully support")
     with tempfile.TemporaryDirectory() as home:

@@ -11,17 +11,19 @@ import covey
 
 PACKAGE = Path(covey.__file__).parent
 LAYERS = [
-    {"__init__", "__main__"},
+    {"__init__", "__main__", "spark", "dask"},
     {"cli"},
-    {"estimators", "spark", "dask"},
+    {"api"},
     {"report"},
-    {"files"},
+    {"io"},
     {"datasets", "scores"},
     {"cfplus"},
     {"snn"},
+    {"hierarchy"},
     {"engines"},
     {"neighbors"},
     {"core"},
+    {"jit"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 
@@ -60,9 +62,9 @@ def test_the_naive_twins_import_nothing_from_covey():
     [
         ("covey", "numpy"),
         ("covey.cli.parser", "numba"),
-        ("covey.cli.cluster, covey.cfplus.job.fit, covey.snn.job.fit", "sklearn"),
-        ("covey.estimators.load, covey.cli.cluster", "pyspark"),
-        ("covey.estimators.load, covey.cli.cluster", "dask"),
+        ("covey.cli.commands.cluster, covey.cfplus.job.fit, covey.snn.job.fit", "sklearn"),
+        ("covey.api.estimators.load, covey.cli.commands.cluster", "pyspark"),
+        ("covey.api.estimators.load, covey.cli.commands.cluster", "dask"),
     ],
 )
 def test_imports_stay_light(module, unwanted):

@@ -114,7 +114,7 @@ def test_the_command_gives_the_same_table(rows, points_file, method, tmp_path, c
 def test_the_command_streams_cfplus_and_refuses_too_many_rows_for_snn(
     rows, points_file, monkeypatch, capsys
 ):
-    monkeypatch.setattr("covey.cli.job.most_rows_held", lambda *_: 10)
+    monkeypatch.setattr("covey.cli.pipeline.most_rows_held", lambda *_: 10)
     assert main(["suggest", points_file, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["chosen"] == covey.suggest(rows).chosen
     assert main(["suggest", points_file, "--method", "snn"]) == 2

@@ -12,13 +12,13 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from benchmarks.papers.engines import map_splits, splits_of_rows
-from covey.cfplus.entries import Entries
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.stream import Stream
-from covey.cfplus.summary import Summary
-from covey.cfplus.tree import build_tree
-from covey.core.threads import parallel_map, thread_count
+from covey.cfplus.summary.stream import Stream
+from covey.cfplus.summary.summary import Summary
+from covey.cfplus.tree.build import build_tree
+from covey.cfplus.tree.entries import Entries
+from covey.jit.threads import parallel_map, thread_count
 from covey.neighbors import search
 from covey.neighbors import tree as kd_tree
 

@@ -10,9 +10,9 @@ from benchmarks.papers.command import read_shared
 from benchmarks.papers.contest import FOUR_REDUCERS, METHODS, METRICS, compete, tune_threshold
 from benchmarks.papers.engines import spark_engine, splits_of_rows
 from benchmarks.papers.report import draw_bars, draw_lines, mean_by, side_by_side
-from covey.core.threads import thread_count
 from covey.datasets import LAYOUTS
 from covey.engines.local import LocalEngine
+from covey.jit.threads import thread_count
 
 _OURS = ("CF+ERC", "CFPlus()")
 

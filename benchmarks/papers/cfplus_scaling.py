@@ -15,11 +15,11 @@ from benchmarks.papers.engines import spark_engine, splits_of_rows
 from benchmarks.papers.report import draw_bars, draw_lines, mean_by, side_by_side
 from covey.cfplus import fit
 from covey.cfplus.job import fit as job
-from covey.core.threads import use_threads
 from covey.datasets import LAYOUTS
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan
 from covey.engines.rows import even_blocks
+from covey.jit.threads import use_threads
 
 _PLANS = {
     "one region a reducer": PAPER_PLAN,

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.families import SHARED
 from benchmarks.papers.report import Report
-from covey.core.threads import thread_count
+from covey.jit.threads import thread_count
 
 
 class Unavailable(Exception):

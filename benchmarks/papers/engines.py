@@ -11,10 +11,10 @@ import numpy as np
 
 from benchmarks.papers.command import Unavailable
 from covey.core.errors import CoveyError
-from covey.core.threads import spans, thread_count
 from covey.engines.extras import needs_extra
 from covey.engines.job import DRIVER, Job
 from covey.engines.rows import read_stretch
+from covey.jit.threads import spans, thread_count
 
 _PROJECT = Path(__file__).resolve().parents[2]
 
@@ -43,8 +43,8 @@ def spark_engine(master):
     """Yield an engine on a new session, whose workers can import these benchmarks."""
     try:
         with needs_extra("spark", CoveyError):
-            from covey.engines.spark import SparkEngine
-            from covey.engines.spark_session import check_java, start_session
+            from covey.engines.spark.engine import SparkEngine
+            from covey.engines.spark.session import check_java, start_session
         check_java()
     except CoveyError as error:
         raise Unavailable(str(error).rstrip(".")) from None

@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from covey.api.estimators.cfplus import CFPlus as CFPlus
+    from covey.api.estimators.graph import neighbor_graph as neighbor_graph
+    from covey.api.estimators.load import load as load
+    from covey.api.estimators.snn import SNN as SNN
+    from covey.api.estimators.suggest import suggest as suggest
     from covey.core.errors import CoveyError as CoveyError
-    from covey.estimators.cfplus import CFPlus as CFPlus
-    from covey.estimators.graph import neighbor_graph as neighbor_graph
-    from covey.estimators.load import load as load
-    from covey.estimators.snn import SNN as SNN
-    from covey.estimators.suggest import suggest as suggest
     from covey.neighbors.graph import NeighborGraph as NeighborGraph
     from covey.report.picture import plot as plot
 
@@ -17,14 +17,14 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line and workers never import scikit-learn.
 _HOMES = {
-    "CFPlus": "covey.estimators.cfplus",
+    "CFPlus": "covey.api.estimators.cfplus",
     "CoveyError": "covey.core.errors",
     "NeighborGraph": "covey.neighbors.graph",
-    "SNN": "covey.estimators.snn",
-    "load": "covey.estimators.load",
-    "neighbor_graph": "covey.estimators.graph",
+    "SNN": "covey.api.estimators.snn",
+    "load": "covey.api.estimators.load",
+    "neighbor_graph": "covey.api.estimators.graph",
     "plot": "covey.report.picture",
-    "suggest": "covey.estimators.suggest",
+    "suggest": "covey.api.estimators.suggest",
 }
 _MODULES = ("datasets", "scores")
 

@@ -5,11 +5,11 @@ import pytest
 from scipy.spatial import KDTree
 
 from covey import CFPlus
-from covey.cfplus import verdicts
-from covey.cfplus.entries import Entries
 from covey.cfplus.erc import AllLinks
+from covey.cfplus.label import cache
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.tree import build_tree
+from covey.cfplus.tree.build import build_tree
+from covey.cfplus.tree.entries import Entries
 from tests.naive import cfplus as naive
 from tests.support import SEEDS, awkward_rows, same_partition
 
@@ -91,12 +91,12 @@ def test_microclusters_exactly_a_threshold_apart_are_not_linked():
     assert model.predict([[0.5], [7.0], [7.001]]).tolist() in ([0, 5, -1], [1, 5, -1])
 
 
-@pytest.mark.parametrize("cached", [0, verdicts.CACHED_CENTERS], ids=["sorted", "as given"])
+@pytest.mark.parametrize("cached", [0, cache.CACHED_CENTERS], ids=["sorted", "as given"])
 @pytest.mark.parametrize("n_columns", [2, 3])
 def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(
     monkeypatch, n_columns, cached
 ):
-    monkeypatch.setattr(verdicts, "CACHED_CENTERS", cached)
+    monkeypatch.setattr(cache, "CACHED_CENTERS", cached)
     rows = np.random.default_rng(0).normal(size=(150_000, n_columns))
     threshold = 0.04 * (n_columns - 1) ** 2
     model = CFPlus(threshold, valley=0.99, min_cluster_size=2, n_jobs=2).fit(rows)

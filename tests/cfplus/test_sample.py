@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from covey.cfplus.sample import empty_sample, sample_positions
+from covey.cfplus.summary.sample import empty_sample, sample_positions
 from covey.core.metrics import embed
 from covey.core.table import NO_WEIGHTS
 from covey.neighbors.distinct import hashes_of

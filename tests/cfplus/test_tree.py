@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from covey.cfplus.entries import Entries
-from covey.cfplus.grid import add_up_cells, curve_codes, insertion_order, make_grid
-from covey.cfplus.nodes import ROOT
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.tree import build_tree, insert_all, seal
+from covey.cfplus.summary.grid import add_up_cells, curve_codes, insertion_order, make_grid
+from covey.cfplus.tree.build import build_tree, insert_all, seal
+from covey.cfplus.tree.entries import Entries
+from covey.cfplus.tree.nodes import ROOT
 from tests.naive import cfplus as naive
 from tests.support import awkward_rows
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from covey.cli.parser import flag
+from covey.cli.flags.values import flag
 from tests.cases import every_case
 
 
@@ -14,8 +14,8 @@ def test_the_right_result(covey, monkeypatch, way, case, method, params):
     names = ",".join(f"column{number + 1}" for number in range(rows.shape[1]))
     flags = [f"{flag(name)}={value}" for name, value in params.items()]
     if way == "batches":
-        monkeypatch.setattr("covey.cli.job.most_rows_held", lambda *_: 0)
-        monkeypatch.setattr("covey.files.readers.MOST_BATCH_ROWS", len(rows) // 7 + 1)
+        monkeypatch.setattr("covey.cli.pipeline.most_rows_held", lambda *_: 0)
+        monkeypatch.setattr("covey.io.readers.MOST_BATCH_ROWS", len(rows) // 7 + 1)
     if way == "engine":
         flags += ["--engine=local", "--partitions=7"]
     labels = covey.labels(

@@ -106,9 +106,9 @@ def test_mistakes_name_the_way_out(covey, places, blobs, arguments, words):
 
 def test_limits_are_refused(covey, places, monkeypatch):
     np.save("wide.npy", np.zeros((2, 7)) + 0.5)
-    monkeypatch.setattr("covey.files.values.MOST_COLUMNS", 6)
+    monkeypatch.setattr("covey.io.values.MOST_COLUMNS", 6)
     assert "the limit is 6" in covey.refusal("cluster", "wide.npy")
-    monkeypatch.setattr("covey.cli.job.most_rows_held", lambda *_: 100)
+    monkeypatch.setattr("covey.cli.pipeline.most_rows_held", lambda *_: 100)
     assert "room for 100 rows" in covey.refusal("cluster", "places.csv", "--by", "name")
     np.save("long.npy", np.random.default_rng(0).random((50_000, 2)))
     assert "limit is 1,000" in covey.refusal("cluster", "long.npy", "--n-neighbors", 1500)

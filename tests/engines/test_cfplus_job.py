@@ -7,14 +7,14 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from covey import CFPlus, CoveyError
-from covey.cfplus import guard
+from covey.cfplus import density as guard
 from covey.cfplus.erc import Links
 from covey.cfplus.fit import cluster
 from covey.cfplus.group import group_microclusters, group_terrain
 from covey.cfplus.job import fit as job
 from covey.cfplus.job.regions import Regions
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.tree import build_tree
+from covey.cfplus.tree.build import build_tree
 from covey.datasets import Pattern, blobs
 from covey.engines.plan import Plan
 from covey.scores import adjusted_rand_index

@@ -57,7 +57,7 @@ def test_the_local_engine(points, flags):
 
 def test_snn_that_does_not_fit_in_memory_takes_the_local_engine(points, monkeypatch):
     expected = written(points, *SNN)
-    monkeypatch.setattr("covey.cli.job.most_rows_held", lambda *_: 10)
+    monkeypatch.setattr("covey.cli.pipeline.most_rows_held", lambda *_: 10)
     assert written(points, *SNN) == expected
 
 

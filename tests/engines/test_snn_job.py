@@ -8,10 +8,10 @@ from covey import CoveyError
 from covey.datasets import blobs
 from covey.engines.job import Inbox, pack
 from covey.snn.fit import cluster
-from covey.snn.guard.peaks import join_basins
 from covey.snn.job.cells import Cells
 from covey.snn.job.search import Piles, gather
 from covey.snn.params import SNNParams
+from covey.snn.peaks import join_basins
 from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.engines.support import fit_snn, predict_snn
 from tests.support import SEEDS
@@ -107,7 +107,7 @@ def test_the_guard_counts_each_link_across_cells_once(monkeypatch):
         seen.append(sorted(zip(borders.heights, borders.links, borders.shared, strict=True)))
         return join_basins(basins, borders, *rule)
 
-    monkeypatch.setattr("covey.snn.guard.basins.join_basins", watched)
+    monkeypatch.setattr("covey.snn.density.join_basins", watched)
     monkeypatch.setattr("covey.snn.job.merge.join_basins", watched)
     check(awkward("blobs", 1500, 2), 7, valley=0.6, **GIVEN)
     in_memory, in_cells = seen

@@ -24,10 +24,10 @@ from pyspark.ml import Pipeline, PipelineModel  # noqa: E402
 from pyspark.ml.feature import VectorAssembler  # noqa: E402
 from pyspark.ml.linalg import Vectors  # noqa: E402
 
-from covey.engines.spark import SparkEngine, task_errors  # noqa: E402
-from covey.engines.spark_session import check_java, start_session  # noqa: E402
+from covey.api.spark.params import in_spark_spelling  # noqa: E402
+from covey.engines.spark.engine import SparkEngine, task_errors  # noqa: E402
+from covey.engines.spark.session import check_java, start_session  # noqa: E402
 from covey.spark import SNN, CFPlus, CFPlusModel, SNNModel  # noqa: E402
-from covey.spark.params import in_spark_spelling  # noqa: E402
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),

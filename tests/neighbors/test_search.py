@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from covey.core.threads import use_threads
 from covey.datasets import blobs
+from covey.jit.threads import use_threads
+from covey.neighbors.candidates import NOBODY, new_found
 from covey.neighbors.packets import search_in_packets
-from covey.neighbors.pool import NOBODY, new_found
 from covey.neighbors.search import nearest, search, search_own
 from covey.neighbors.single import search_singly
 from covey.neighbors.tree import FEW_COLUMNS, build_tree

@@ -6,12 +6,12 @@ import pandas as pd
 import pytest
 
 from benchmarks.families import HELD_OUT, draw, generated, shared
-from covey.core.threads import use_threads
 from covey.datasets import Pattern, blobs
+from covey.jit.threads import use_threads
 from covey.scores import adjusted_rand_index
-from covey.snn.auto import MOST_SEARCHED
 from covey.snn.fit import cluster
 from covey.snn.params import SNNParams
+from covey.snn.resolution import MOST_SEARCHED
 
 AUTO = SNNParams()
 PAPER = {"n_neighbors": 30, "min_shared": 13, "min_density": 18}

@@ -7,7 +7,7 @@ from sklearn.metrics import adjusted_rand_score
 from covey.core.errors import CoveyError
 from covey.core.metrics import embed
 from covey.core.model import State
-from covey.core.threads import use_threads
+from covey.jit.threads import use_threads
 from covey.neighbors.shared import count_shared
 from covey.snn.fit import cluster
 from covey.snn.model import SNNModel

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.entries import Entries
-from covey.cfplus.guard import Terrain
+from covey.cfplus.density import Terrain
 from covey.cfplus.peaks import Saddles
+from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices, distinct_values
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.cfplus.nodes import square_between
-from covey.cfplus.search import Hits, make_hits, within
-from covey.cfplus.tree import Index, Tree
+from covey.cfplus.summary.grid import MAX_DIMENSIONS
+from covey.cfplus.tree.build import Index, Tree
+from covey.cfplus.tree.nodes import square_between
+from covey.cfplus.tree.search import Hits, make_hits, within
 from covey.core.arrays import Floats, Indices, Points
-from covey.core.kernel import inline, kernel
-from covey.core.threads import parallel_stream, spans
 from covey.core.unionfind import components_of
+from covey.jit.decorators import inline, kernel
+from covey.jit.threads import parallel_stream, spans
 
 
 class Links(NamedTuple):

@@ -5,19 +5,19 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from covey.cfplus.condense import chunk_rows
 from covey.cfplus.group import group_microclusters
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.sample import empty_sample
-from covey.cfplus.stream import Stream
-from covey.cfplus.summary import ANCHOR_ROWS, NO_ROWS, Summary
-from covey.cfplus.threshold import choose_threshold
+from covey.cfplus.resolution import choose_threshold
+from covey.cfplus.summary.sample import empty_sample
+from covey.cfplus.summary.stream import Stream
+from covey.cfplus.summary.summariser import chunk_rows
+from covey.cfplus.summary.summary import ANCHOR_ROWS, NO_ROWS, Summary
 from covey.core.arrays import Floats, Labels, Rows, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import relabel
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters
-from covey.core.threads import thread_count
+from covey.jit.threads import thread_count
 
 
 class Fit(NamedTuple):

@@ -1,12 +1,12 @@
 """From a tree's microclusters to clusters."""
 
 from covey.cfplus.count import merge_down
-from covey.cfplus.entries import Entries
+from covey.cfplus.density import Terrain, paths, survey
 from covey.cfplus.erc import link_components
-from covey.cfplus.guard import Terrain, paths, survey
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.peaks import merge_peaks
-from covey.cfplus.tree import Tree
+from covey.cfplus.tree.build import Tree
+from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Indices
 
 

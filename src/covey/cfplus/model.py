@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.cfplus.entries import Entries
-from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.cfplus.label import Labellers, labeller, make_centers
+from covey.cfplus.label.cache import CACHED_CENTERS, Labeller, settled_labels
+from covey.cfplus.label.nearest import Labellers, labeller, make_centers
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.search import Centers
-from covey.cfplus.stream import Stream
-from covey.cfplus.tree import Index, Tree, build_tree
-from covey.cfplus.verdicts import CACHED_CENTERS, Labeller, settled_labels
+from covey.cfplus.summary.grid import MAX_DIMENSIONS
+from covey.cfplus.summary.stream import Stream
+from covey.cfplus.tree.build import Index, Tree, build_tree
+from covey.cfplus.tree.entries import Entries
+from covey.cfplus.tree.search import Centers
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel

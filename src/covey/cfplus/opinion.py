@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from covey.cfplus.entries import Entries
 from covey.cfplus.scales import Ladder, Rung, recurrence_of
+from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Labels
 from covey.core.stability import cluster_sizes, entropy
 from covey.neighbors.distinct import Distinct

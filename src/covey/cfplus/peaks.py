@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, concatenated
-from covey.core.kernel import kernel
 from covey.core.unionfind import find
+from covey.jit.decorators import kernel
 
 
 class Saddles(NamedTuple):

@@ -8,21 +8,21 @@ from itertools import dropwhile, islice
 
 import numpy as np
 
-from covey.cfplus.condense import Condenser, anchor_of, places_on_a_line
-from covey.cfplus.entries import Entries
+from covey.cfplus.density import paths, survey
 from covey.cfplus.erc import AllLinks
-from covey.cfplus.grid import MAX_DIMENSIONS
-from covey.cfplus.guard import paths, survey
-from covey.cfplus.label import labeller, make_centers
+from covey.cfplus.label.nearest import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.peaks import merge_peaks
-from covey.cfplus.summary import ANCHOR_ROWS, Tally
+from covey.cfplus.summary.grid import MAX_DIMENSIONS
+from covey.cfplus.summary.summariser import Condenser, anchor_of, places_on_a_line
+from covey.cfplus.summary.summary import ANCHOR_ROWS, Tally
+from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Labels, Mask
-from covey.core.kernel import kernel
 from covey.core.labels import NOISE
 from covey.core.metrics import from_chord, to_chord
 from covey.core.stability import entropy
-from covey.core.threads import parallel_map
+from covey.jit.decorators import kernel
+from covey.jit.threads import parallel_map
 from covey.neighbors.distinct import hashes_of
 
 _FEW_POINTS = 12_000  # up to here chance decides much, and closely spaced scales are affordable

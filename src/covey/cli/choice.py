@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cli.parser import Distance
+from covey.cli.flags.methods import Distance
 from covey.core.arrays import Floats
 from covey.core.columns import axis_of, check_axis_order, geo_pairs, words_of
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
 from covey.core.words import listed
-from covey.files.kinds import holds_numbers, holds_vectors, spells_numbers
-from covey.files.source import Source
-from covey.files.values import Values
+from covey.io.kinds import holds_numbers, holds_vectors, spells_numbers
+from covey.io.source import Source
+from covey.io.values import Values
 
 _ID_WORDS = {"id", "ids", "uid", "uuid", "objectid", "fid", "gid", "rowid", "geonameid", "unnamed"}
 _ID_ENDINGS = {"key", "code", "no", "nr", "number", "zip", "zipcode", "postcode", "fips"}

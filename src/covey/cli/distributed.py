@@ -14,16 +14,16 @@ import numpy as np
 
 from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
-from covey.cli.job import Clustering, Job, held_labels
+from covey.cli.pipeline import Clustering, Job, held_labels
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
-from covey.core.threads import spans, thread_count
 from covey.engines import job as rounds
 from covey.engines.base import Engine, Reader, Splits
 from covey.engines.extras import needs_extra
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan, task_count
 from covey.engines.rows import RowLabels, read_stretch
+from covey.jit.threads import spans, thread_count
 from covey.snn.job import fit as snn_job
 from covey.snn.job.model import CellModel
 
@@ -55,8 +55,8 @@ def _fit(job: Job, engine: Engine, plan: Plan, folder: Path) -> Clustering:
 def _engine(name: str | None, master: str | None) -> AbstractContextManager[Engine]:
     if name == "spark":
         with needs_extra(name, CoveyError):
-            from covey.engines import spark_session
-        return spark_session.connect(master, thread_count())
+            from covey.engines.spark import session
+        return session.connect(master, thread_count())
     if name == "dask":
         with needs_extra(name, CoveyError):
             from covey.engines import dask

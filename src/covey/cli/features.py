@@ -10,13 +10,13 @@ import pyarrow as pa
 from covey.core.arrays import Floats, Mask
 from covey.core.metrics import dimensions, usable
 from covey.core.params import Metric
-from covey.core.progress import track_rows
 from covey.core.scaling import Scaling
 from covey.core.table import HEAVIEST, NO_WEIGHTS
-from covey.core.threads import read_ahead
-from covey.files.blocks import Batch
-from covey.files.source import Source
-from covey.files.values import Values
+from covey.io.csv.blocks import Batch
+from covey.io.source import Source
+from covey.io.values import Values
+from covey.jit.progress import track_rows
+from covey.jit.threads import read_ahead
 
 
 class Block(NamedTuple):

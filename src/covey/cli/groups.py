@@ -8,16 +8,16 @@ import pyarrow as pa
 
 from covey.cfplus.params import CFPlusParams
 from covey.cli.features import Block
-from covey.cli.job import Clustering, Groups, Job, held_labels
 from covey.cli.methods import Fit, Params, fit_rows
+from covey.cli.pipeline import Clustering, Groups, Job, held_labels
 from covey.core.arrays import Floats, Indices, Labels, concatenated
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
-from covey.core.progress import track
 from covey.core.table import ClusterTable
-from covey.core.threads import parallel_map
 from covey.core.words import counted
-from covey.files.groups import read_groups
+from covey.io.groups import read_groups
+from covey.jit.progress import track
+from covey.jit.threads import parallel_map
 
 _SMALL_GROUP = 20_000  # smaller groups run side by side, and larger ones use all threads each
 _TINY_VALUES = 5000  # a fit of fewer is mostly Python, which threads only slow down

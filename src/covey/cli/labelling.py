@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from covey.cli.features import Block, Features
-from covey.cli.job import Labeller
+from covey.cli.pipeline import Labeller
 from covey.cli.scan import Cursor
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.core.progress import track_rows
-from covey.core.threads import read_ahead
-from covey.files.blocks import Batch
-from covey.files.source import Source
-from covey.files.staging import Staging
-from covey.files.writers import check_row_output, write_batches
+from covey.io.csv.blocks import Batch
+from covey.io.source import Source
+from covey.io.staging import Staging
+from covey.io.writers import check_row_output, write_batches
+from covey.jit.progress import track_rows
+from covey.jit.threads import read_ahead
 from covey.report.summary import Summary
 
 Observer = Callable[[Block, Labels, int], object]

@@ -32,10 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
     try:
         with _termination_as_exit():
-            from covey.cli.manners import running  # after parsing, so that --help loads no NumPy
+            from covey.cli.console import running  # after parsing, so that --help loads no NumPy
 
             with running(options):
-                import_module(f"covey.cli.{options.command}").run(options)
+                import_module(f"covey.cli.commands.{options.command}").run(options)
         sys.stdout.flush()
     except CoveyError as error:
         return _stop(MISTAKE, str(error))

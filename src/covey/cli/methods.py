@@ -5,7 +5,8 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from covey.cfplus.params import CFPlusParams
-from covey.cli.parser import METHODS, Distance, flag
+from covey.cli.flags.methods import METHODS, Distance
+from covey.cli.flags.values import flag
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.errors import CoveyError
 from covey.core.model import Model

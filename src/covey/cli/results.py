@@ -8,17 +8,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from covey.cli.job import Clustering, Job
 from covey.cli.labelling import Labelling
 from covey.cli.methods import method_of
+from covey.cli.pipeline import Clustering, Job
 from covey.cli.table import cluster_table, in_terms_of_input, largest_clusters
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.table import ClusterTable, Extents, Totals, total_rows
-from covey.files.formats import format_of
-from covey.files.models import Saved, write_model
-from covey.files.staging import Staging
-from covey.files.writers import write_table
+from covey.io.formats import format_of
+from covey.io.models import Saved, write_model
+from covey.io.staging import Staging
+from covey.io.writers import write_table
 from covey.report.canvas import Canvas
 from covey.report.outlines import Outlines, write_geojson
 from covey.report.page import render_page

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from covey.cli.job import Clustering, Groups, Job
+from covey.cli.pipeline import Clustering, Groups, Job
 from covey.core.table import ClusterTable
-from covey.files.lines import is_text
+from covey.io.csv.lines import is_text
 from covey.report.clusters import table_columns
 
 _LARGEST = 5

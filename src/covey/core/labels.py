@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Labels
-from covey.core.kernel import kernel
-from covey.core.threads import parallel_map, spans
+from covey.jit.decorators import kernel
+from covey.jit.threads import parallel_map, spans
 
 NOISE = -1
 

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike
 
 from covey.core.arrays import Floats, Mask, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
-from covey.core.kernel import inline, kernel
 from covey.core.params import Metric
-from covey.core.threads import parallel_stream, spans
+from covey.jit.decorators import inline, kernel
+from covey.jit.threads import parallel_stream, spans
 
 Result = TypeVar("Result")
 

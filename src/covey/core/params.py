@@ -36,3 +36,12 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse anything but one of `choices`."""
     if value not in tuple(choices):
         raise CoveyError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def checked_jobs(n_jobs: int | None) -> int | None:
+    """Return `n_jobs`, refusing anything that is not a number of threads."""
+    if n_jobs is not None:
+        check_whole("n_jobs", n_jobs, -MOST_THREADS, MOST_THREADS)
+    if n_jobs == 0:
+        raise CoveyError("n_jobs must not be 0. Leave it out to use all cores.")
+    return n_jobs

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
-from covey.core.kernel import kernel
 from covey.core.metrics import BLOCK_VALUES, from_chord, map_blocks, onto_surface, unembed
 from covey.core.params import Metric
+from covey.jit.decorators import kernel
 
 NO_WEIGHTS = np.empty(0)
 """Stands for a weight of 1 on every row, as kernels take no None."""

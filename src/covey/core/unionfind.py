@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Indices, for_kernel
-from covey.core.kernel import inline, kernel
+from covey.jit.decorators import inline, kernel
 
 
 def components(count: int, first: NDArray[Any], second: NDArray[Any]) -> Indices:

@@ -16,9 +16,9 @@ from dask.system import CPU_COUNT
 
 from covey.core.arrays import Rows
 from covey.core.errors import CoveyError
-from covey.core.threads import use_threads
 from covey.engines.base import LOOPBACK, Engine, Mail, Packet, PartWork, Reader, ScanWork, Splits
 from covey.engines.rows import first_batches
+from covey.jit.threads import use_threads
 
 
 class DaskEngine(Engine):

@@ -9,7 +9,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, cast
 
-from covey.core.progress import track
 from covey.engines.base import (
     Engine,
     Mail,
@@ -20,6 +19,7 @@ from covey.engines.base import (
     Splits,
     read_in_turn,
 )
+from covey.jit.progress import track
 
 
 class LocalEngine(Engine):

@@ -14,7 +14,7 @@ from covey.core.labels import NOISE
 from covey.core.metrics import BLOCK_VALUES, usable
 from covey.core.model import Model
 from covey.core.params import Metric
-from covey.core.threads import spans
+from covey.jit.threads import spans
 
 
 class Count(NamedTuple):

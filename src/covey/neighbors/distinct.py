@@ -7,11 +7,11 @@ from numpy.typing import DTypeLike
 
 from covey.core.arrays import Indices, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
-from covey.core.kernel import inline, kernel
-from covey.core.lanes import bits_of
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed, map_blocks
 from covey.core.params import Metric
-from covey.core.threads import parallel_map, spans
+from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import bits_of
+from covey.jit.threads import parallel_map, spans
 from covey.neighbors.tree import (
     FEW_COLUMNS,
     INDEX_BITS,

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Points, aligned_zeros
-from covey.core.kernel import inline
-from covey.core.lanes import (
+from covey.jit.decorators import inline
+from covey.jit.lanes import (
     WIDTH,
     convert,
     larger,

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Labels, Mask, Points, for_kernel
-from covey.core.kernel import kernel
-from covey.core.threads import parallel_map, spans
-from covey.neighbors.pool import (
+from covey.jit.decorators import kernel
+from covey.jit.threads import parallel_map, spans
+from covey.neighbors.candidates import (
     NOBODY,
     Found,
     Pool,

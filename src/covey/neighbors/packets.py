@@ -9,20 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Labels, Mask, Points
-from covey.core.kernel import inline, kernel, step
-from covey.core.lanes import load, lowest_bit, smaller, store
-from covey.neighbors.estimates import (
-    BLOCK,
-    Estimator,
-    Singles,
-    as_estimate,
-    estimate,
-    largest_estimate,
-    largest_square,
-    new_estimator,
-    set_queries,
-)
-from covey.neighbors.pool import (
+from covey.jit.decorators import inline, kernel, step
+from covey.jit.lanes import load, lowest_bit, smaller, store
+from covey.neighbors.candidates import (
     NOBODY,
     Found,
     Pool,
@@ -36,6 +25,17 @@ from covey.neighbors.pool import (
     new_ranker,
     pool_size,
     report,
+)
+from covey.neighbors.estimates import (
+    BLOCK,
+    Estimator,
+    Singles,
+    as_estimate,
+    estimate,
+    largest_estimate,
+    largest_square,
+    new_estimator,
+    set_queries,
 )
 from covey.neighbors.tree import FAN, LEAF, Stored, Tree, enclose
 from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, start_walk

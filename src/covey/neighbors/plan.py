@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Labels, Points
-from covey.core.lanes import WIDTH
-from covey.core.threads import parallel_map
+from covey.jit.lanes import WIDTH
+from covey.jit.threads import parallel_map
+from covey.neighbors.candidates import NOBODY, Found, new_found
 from covey.neighbors.estimates import BLOCK
 from covey.neighbors.packets import search_in_packets
-from covey.neighbors.pool import NOBODY, Found, new_found
 from covey.neighbors.single import search_singly
 from covey.neighbors.tree import LEAF, Tree
 

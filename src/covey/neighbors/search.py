@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Labels, Points, for_kernel
-from covey.core.lanes import WIDTH
-from covey.core.threads import parallel_map, spans
+from covey.jit.lanes import WIDTH
+from covey.jit.threads import parallel_map, spans
+from covey.neighbors.candidates import NOBODY, Found, new_found
 from covey.neighbors.plan import make_plan
-from covey.neighbors.pool import NOBODY, Found, new_found
 from covey.neighbors.tree import FAN, LEAF, Stored, Tree, spatial_order, storage_type
 
 _CACHED_POINTS = 1 << 16  # a tree of this size is searched as fast in any order

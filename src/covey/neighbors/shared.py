@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Labels, aligned_zeros
-from covey.core.kernel import inline, kernel
-from covey.core.lanes import load, repeat, store
-from covey.core.threads import parallel_map, spans
+from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import load, repeat, store
+from covey.jit.threads import parallel_map, spans
 from covey.neighbors.limits import MOST_NARROW
 
 NOT_MUTUAL = -1

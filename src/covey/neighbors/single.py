@@ -5,9 +5,9 @@ that guess is exact if it finds enough points, and is otherwise repeated with a 
 """
 
 from covey.core.arrays import Floats, Labels, Points
-from covey.core.kernel import inline, kernel
-from covey.core.lanes import WIDTH, lane_indices, least, load, repeat, store
-from covey.neighbors.pool import (
+from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import WIDTH, lane_indices, least, load, repeat, store
+from covey.neighbors.candidates import (
     NOBODY,
     Found,
     Pool,

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, aligned_zeros, for_kernel
 from covey.core.errors import CoveyError
-from covey.core.kernel import inline, kernel
-from covey.core.lanes import WIDTH, bits_of
 from covey.core.metrics import BLOCK_VALUES
-from covey.core.threads import parallel_map, spans
+from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import WIDTH, bits_of
+from covey.jit.threads import parallel_map, spans
 
 LEAF = 32
 FAN = WIDTH

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Labels
-from covey.core.kernel import inline
-from covey.core.lanes import (
+from covey.jit.decorators import inline
+from covey.jit.lanes import (
     Lanes,
     count_bits,
     lane_indices,
@@ -18,7 +18,7 @@ from covey.core.lanes import (
     repeat,
     store,
 )
-from covey.neighbors.pool import NOBODY
+from covey.neighbors.candidates import NOBODY
 from covey.neighbors.tree import FAN, Tree
 
 UNBOUNDED = float(np.finfo(np.float64).max)  # finite, as missing points are infinitely far

@@ -5,7 +5,7 @@ import numpy as np
 from covey.core.arrays import Indices, Labels, Rows
 from covey.core.labels import NOISE
 from covey.core.metrics import BLOCK_VALUES
-from covey.core.threads import parallel_stream, spans
+from covey.jit.threads import parallel_stream, spans
 from covey.report.view import View
 
 LONG_SIDE = 1200

@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Labels, for_kernel
-from covey.core.kernel import inline, kernel
+from covey.jit.decorators import inline, kernel
 
 
 class Outlines:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from covey import __version__
 from covey.core.words import counted, listed
-from covey.files.lines import is_numeric
+from covey.io.csv.lines import is_numeric
 from covey.report.style import PALETTE
 from covey.report.summary import METHOD_NAMES, Summary
 

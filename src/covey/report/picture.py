@@ -16,7 +16,7 @@ from covey.core.columns import column_names, geo_pairs
 from covey.core.errors import CoveyError
 from covey.core.metrics import usable
 from covey.core.params import METRICS, Metric, check_choice
-from covey.files.staging import Staging, StrPath
+from covey.io.staging import Staging, StrPath
 from covey.report.canvas import Canvas
 from covey.report.sample import Sampler
 from covey.report.style import NOISE_COLOR, PALETTE, picture_format

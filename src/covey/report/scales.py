@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from covey.core.params import Metric
 from covey.core.scales import Scale
-from covey.files.staging import Staging, StrPath
+from covey.io.staging import Staging, StrPath
 from covey.report.style import PALETTE, picture_format
 
 if TYPE_CHECKING:

@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from covey.core.arrays import Labels, Mask, Rows
 from covey.core.table import ClusterTable, measure_clusters, total_rows
-from covey.core.threads import parallel_map
+from covey.jit.threads import parallel_map
 from covey.neighbors.distinct import Distinct, distinct_points
 from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import take_rows
-from covey.snn import auto
-from covey.snn.guard.basins import guarded_components
-from covey.snn.guard.strays import adopt_strays, adopts_strays
+from covey.snn import resolution
+from covey.snn.density import guarded_components
 from covey.snn.model import SNNModel
 from covey.snn.numbering import assign_noise, number_groups
 from covey.snn.params import Chosen, SNNParams
 from covey.snn.steps import Links, anchors, core_components, density, group_points
+from covey.snn.unassigned import adopt_strays, adopts_strays
 
 
 class Fit(NamedTuple):
@@ -65,15 +65,15 @@ def _grow_groups(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tup
 
 def widest_graph(distinct: Distinct, params: SNNParams) -> NeighborGraph:
     """Return the graph with as many neighbours as `choose` may want."""
-    ladder = auto.candidates(params, *distinct.tree.points.shape)
+    ladder = resolution.candidates(params, *distinct.tree.points.shape)
     return NeighborGraph.search(distinct, ladder[-1].n_neighbors, params.metric)
 
 
 def choose(graph: NeighborGraph, params: SNNParams) -> Chosen:
     """Return the parameters with what is automatic filled in, by trying it on the graph."""
     n_points, dimensions = graph.tree.points.shape
-    ladder = auto.candidates(params, n_points, dimensions, graph.n_neighbors)
-    return ladder[auto.most_lasting(label_rungs(graph, ladder, params)) if ladder[1:] else 0]
+    ladder = resolution.candidates(params, n_points, dimensions, graph.n_neighbors)
+    return ladder[resolution.most_lasting(label_rungs(graph, ladder, params)) if ladder[1:] else 0]
 
 
 def label_rungs(graph: NeighborGraph, ladder: list[Chosen], params: SNNParams) -> list[Labels]:
@@ -83,7 +83,7 @@ def label_rungs(graph: NeighborGraph, ladder: list[Chosen], params: SNNParams) -
     def label(rung: Chosen) -> Labels:
         return label_points(graph.cut(rung.n_neighbors), rung, params)[0]
 
-    if len(graph.copies) > auto.MOST_SEARCHED:  # one rung keeps the threads busy, in less memory
+    if len(graph.copies) > resolution.MOST_SEARCHED:
         return list(map(label, ladder))
     return parallel_map(label, ladder[::-1])[::-1]  # the slowest first
 

@@ -11,7 +11,7 @@ from covey.core.labels import NOISE
 from covey.core.metrics import dimensions, map_blocks, usable
 from covey.core.model import State, check_columns
 from covey.core.params import Metric, check_whole
-from covey.core.threads import thread_count
+from covey.jit.threads import thread_count
 from covey.neighbors.search import search
 from covey.neighbors.tree import Tree, storage_type, tree_of_ordered
 from covey.snn.params import Chosen, SNNParams

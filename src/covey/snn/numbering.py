@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Indices, Labels
-from covey.core.kernel import kernel
 from covey.core.labels import NOISE, number_clusters, relabel
-from covey.neighbors.pool import precedes
+from covey.jit.decorators import kernel
+from covey.neighbors.candidates import precedes
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 

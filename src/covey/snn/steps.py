@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Indices, Labels, Mask
-from covey.core.kernel import inline, kernel
 from covey.core.labels import NOISE
-from covey.core.lanes import lowest_bit
-from covey.core.threads import parallel_map, spans
 from covey.core.unionfind import find, flatten
+from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import lowest_bit
+from covey.jit.threads import parallel_map, spans
 from covey.neighbors.shared import Shared
 from covey.snn.params import Density
 

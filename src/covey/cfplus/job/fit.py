@@ -11,16 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.condense import Condenser, chunk_rows
-from covey.cfplus.entries import Entries
 from covey.cfplus.group import group_microclusters
 from covey.cfplus.job.links import Report, describe, group_regions
 from covey.cfplus.job.regions import Regions, choose_regions
 from covey.cfplus.job.start import begin
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.stream import Stream
-from covey.cfplus.summary import Summary, Tally, TooManyMicroclusters
+from covey.cfplus.summary.stream import Stream
+from covey.cfplus.summary.summariser import Condenser, chunk_rows
+from covey.cfplus.summary.summary import Summary, Tally, TooManyMicroclusters
+from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices, Rows
 from covey.core.table import Totals
 from covey.engines.base import Mail, Splits

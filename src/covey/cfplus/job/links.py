@@ -14,11 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.cfplus.condense import Condenser
-from covey.cfplus.entries import Entries
-from covey.cfplus.erc import Links, link_components
-from covey.cfplus.group import group_terrain, needs_terrain
-from covey.cfplus.guard import (
+from covey.cfplus.density import (
     Terrain,
     basins_of,
     densities,
@@ -28,8 +24,12 @@ from covey.cfplus.guard import (
     saddles_between,
     steepest_neighbors,
 )
+from covey.cfplus.erc import Links, link_components
+from covey.cfplus.group import group_terrain, needs_terrain
 from covey.cfplus.peaks import Saddles, highest_saddles
-from covey.cfplus.tree import Tree, build_tree
+from covey.cfplus.summary.summariser import Condenser
+from covey.cfplus.tree.build import Tree, build_tree
+from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices
 from covey.core.unionfind import components_of
 from covey.engines.job import DRIVER, Block, Job, Outbox, ScanTask

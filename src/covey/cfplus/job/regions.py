@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from covey.core.arrays import Floats, Indices, Points
-from covey.core.threads import spans
+from covey.jit.threads import spans
 
 _ROUNDING = 1e-12  # far above the relative error of a squared distance
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.sample import (
+from covey.cfplus.summary.sample import (
     PlaceSample,
     RowSample,
     Sample,
@@ -16,8 +16,8 @@ from covey.cfplus.sample import (
     sample_positions,
     sampled_entries,
 )
-from covey.cfplus.stream import Stream
-from covey.cfplus.summary import ANCHOR_ROWS
+from covey.cfplus.summary.stream import Stream
+from covey.cfplus.summary.summary import ANCHOR_ROWS
 from covey.core.arrays import Floats, Indices, Rows, distinct_values
 from covey.core.errors import CoveyError
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed

@@ -12,12 +12,12 @@ from covey.core.arrays import Indices, Mask
 from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.neighbors.tree import build_tree
-from covey.snn.guard.strays import is_near
 from covey.snn.job.cells import Cells
 from covey.snn.job.link import Grouped, Groups, report_groups
 from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
 from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply, stored_cell
 from covey.snn.job.search import overwrite
+from covey.snn.unassigned import is_near
 
 
 class _Strays(NamedTuple):

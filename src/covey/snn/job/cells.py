@@ -11,7 +11,7 @@ from covey.core.params import Metric
 from covey.engines.job import DRIVER, Outbox
 from covey.engines.rows import Count, usable_blocks
 from covey.neighbors.distinct import HASHES, first_copies, hashes_of
-from covey.snn.auto import MOST_SEARCHED
+from covey.snn.resolution import MOST_SEARCHED
 
 _SAMPLED_VALUES = 1 << 17  # from one split
 _SLACK = 1 + 1e-9  # a distance to a box is added up in another order than one to a point

@@ -15,9 +15,8 @@ from covey.engines.base import Mail, Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, RoundCost, of
 from covey.engines.plan import Plan, task_count
 from covey.engines.rows import Count, columns_of
-from covey.snn import auto
+from covey.snn import resolution
 from covey.snn.fit import choose, widest_graph
-from covey.snn.guard.strays import adopts_strays, is_settled
 from covey.snn.job import link, search
 from covey.snn.job.adopt import adopt
 from covey.snn.job.cells import Cells, Sample, cut_cells, estimate_points, take_sample
@@ -37,6 +36,7 @@ from covey.snn.job.search import (
     RimLists,
 )
 from covey.snn.params import Chosen, SNNParams
+from covey.snn.unassigned import adopts_strays, is_settled
 
 # Of a cell's coordinates and neighbour lists, counted in four-byte words.
 LEAST_CELL_WORDS, MOST_CELL_WORDS = 1 << 21, 40 << 20
@@ -71,12 +71,12 @@ def _prepare(job: Job, splits: Splits, params: SNNParams, plan: Plan) -> tuple[i
     reports = job.collect("sample", sampled, Count, Sample, hold=False)
     columns, samples = columns_of(reports.all(Count)), reports.all(Sample)
     n_points, width = estimate_points(samples), dimensions(columns, params.metric)
-    if n_points <= auto.MOST_SEARCHED and params.n_neighbors == "auto":
+    if n_points <= resolution.MOST_SEARCHED and params.n_neighbors == "auto":
         routed = job.scan(splits, partial(search.route, Cells(0, 1), params.metric, columns))
         tried = job.exchange(partial(_choose, params), 1, of(routed, Piles))
         chosen = job.collect("choose", tried, Chosen, hold=False).one(Chosen)
     else:
-        (chosen,) = auto.candidates(params, n_points, width)
+        (chosen,) = resolution.candidates(params, n_points, width)
     k = min(chosen.n_neighbors, n_points - 1)
     words, size = n_points * (k + 4 * width), plan.partitions or 1
     if k > MOST_NEIGHBORS and words > MOST_CELL_WORDS:

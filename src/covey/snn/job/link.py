@@ -15,7 +15,7 @@ from covey.engines.job import DRIVER, Inbox, Outbox, by_address
 from covey.neighbors.distinct import Distinct
 from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.shared import count_shared
-from covey.snn.guard.basins import (
+from covey.snn.density import (
     Terrain,
     add_up_basins,
     basin_of_each,
@@ -24,10 +24,10 @@ from covey.snn.guard.basins import (
     survey,
     survey_graph,
 )
-from covey.snn.guard.peaks import Basins, Borders, combine_borders
 from covey.snn.job.search import PLACE_BITS, Cell, CoreFlags, Ghosts, RimLists, overwrite, renumber
 from covey.snn.numbering import take_census
 from covey.snn.params import Chosen, Density
+from covey.snn.peaks import Basins, Borders, combine_borders
 from covey.snn.steps import Links, anchors, core_components, density, group_points
 
 

@@ -10,9 +10,9 @@ from covey.core.errors import CoveyError
 from covey.core.labels import number_clusters, relabel
 from covey.core.unionfind import components
 from covey.engines.base import Mail
-from covey.snn.guard.peaks import Basins, Borders, combine_borders, join_basins
 from covey.snn.job.link import Grouped, Groups, Relief, Synonyms
 from covey.snn.job.search import PLACE_BITS
+from covey.snn.peaks import Basins, Borders, combine_borders, join_basins
 
 
 class Numbering(NamedTuple):

@@ -30,7 +30,7 @@ from covey.neighbors.distinct import Distinct, first_copies, hashes_of
 from covey.neighbors.search import search, search_own
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered
-from covey.snn.guard.basins import Terrain, survey
+from covey.snn.density import Terrain, survey
 from covey.snn.job.cells import Cells
 from covey.snn.params import Chosen, Density
 from covey.snn.steps import Links, density

@@ -1,0 +1,187 @@
+"""CFPlus as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from covey.api.estimators.base import Clusterer
+from covey.cfplus.fit import cluster, cluster_stream
+from covey.cfplus.model import CFPlusModel, Microclusters
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.summary.stream import Stream
+from covey.core.arrays import Floats, Labels, for_kernel
+from covey.core.errors import CoveyError
+from covey.core.params import Auto, Metric
+from covey.core.table import HEAVIEST, NO_WEIGHTS
+
+_RESULTS = ("model_", "table_", "labels_", "n_clusters_", "threshold_")
+
+
+class CFPlus(Clusterer[CFPlusParams]):
+    """Clusters of any shape in one pass, with memory that follows the microclusters, not the rows.
+
+    Rows are summarised in a CF+ tree, and microclusters closer than the threshold are linked into
+    clusters (Ryu and Jung 2020), which are then split where the density dips.
+
+    Parameters
+    ----------
+    threshold : float or "auto"
+        The distance that counts as near: metres for geo, 1 - cos for cosine. Groups of rows closer
+        than this can join, and a row beyond twice this from every microcluster is noise.
+    valley : float from 0 to 1
+        Two density peaks stay apart if the best path between them dips below this share of the
+        lower one. 0 gives the paper's rule: plain connected components.
+    min_cluster_size : int
+        Smaller clusters become noise.
+    n_clusters : int or None
+        Ask for this many clusters, built around the most prominent peaks.
+    branching_factor, leaf_size : int
+        The most entries in an inner node and in a leaf.
+    max_microclusters : int or None
+        Bounds memory; None allows about 2 GB of them. An automatic threshold grows to fit, and a
+        given one raises an error.
+    metric : "euclidean", "cosine" or "geo"
+        Geo takes latitude then longitude, in degrees.
+    assign_all : bool
+        Give noise to the nearest cluster.
+    n_jobs : int or None
+        Threads; all cores by default. Never changes a label.
+    verbose : bool
+        Draw progress bars on long steps.
+
+    Attributes
+    ----------
+    labels_ : int32 array of shape (n_rows,)
+        -1 is noise; clusters count from 0 by falling size. After `partial_fit`, of the last batch.
+    n_clusters_ : int
+    threshold_ : float
+        The threshold in use.
+    clusters_ : DataFrame
+        For each cluster: size, centre, radius, and the position of the row nearest the centre.
+    microclusters_ : Microclusters
+        Has `centers`, `radii`, `weights` and `labels`.
+    """
+
+    _kind = CFPlusParams
+
+    def __init__(
+        self,
+        threshold: float | Auto = CFPlusParams.threshold,
+        *,
+        valley: float = CFPlusParams.valley,
+        min_cluster_size: int = CFPlusParams.min_cluster_size,
+        n_clusters: int | None = CFPlusParams.n_clusters,
+        branching_factor: int = CFPlusParams.branching_factor,
+        leaf_size: int = CFPlusParams.leaf_size,
+        max_microclusters: int | None = CFPlusParams.max_microclusters,
+        metric: Metric = CFPlusParams.metric,
+        assign_all: bool = CFPlusParams.assign_all,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.threshold = threshold
+        self.valley = valley
+        self.min_cluster_size = min_cluster_size
+        self.n_clusters = n_clusters
+        self.branching_factor = branching_factor
+        self.leaf_size = leaf_size
+        self.max_microclusters = max_microclusters
+        self.metric = metric
+        self.assign_all = assign_all
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Cluster the rows of X. Whole-number weights act as copies of a row, others as shares."""
+        params, rows = self._params(), self._rows(X, reset=True)
+        with self._running():
+            model, self.labels_, self.table_ = cluster(
+                rows, params, _weights(sample_weight, len(rows))
+            )
+        self._adopt(model)
+        self.__dict__.pop("_last_batch", None)
+        return self
+
+    def partial_fit(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a batch of rows. Clusters are worked out when they are next asked for."""
+        started = self.__sklearn_is_fitted__()
+        params, rows = self._params(), self._rows(X, reset=not started)
+        stream = self._stream.under(params) if started else Stream(params, rows.shape[1])
+        with self._running():
+            self._go_on(stream.plus(rows, _weights(sample_weight, len(rows))), rows.copy())
+        return self
+
+    def merge(self, other: "CFPlus") -> Self:
+        """Take in all the rows that another fitted CFPlus has seen, and return this one.
+
+        Both need the same metric, columns and threshold. `labels_` is then empty: use `predict`.
+        """
+        check_is_fitted(self)
+        check_is_fitted(other)
+        names = [getattr(model, "feature_names_in_", None) for model in (self, other)]
+        if all(found is not None for found in names) and not np.array_equal(*names):  # type: ignore[arg-type]
+            raise CoveyError(f"Models of the columns {names[0]} and {names[1]} cannot be merged.")
+        if self._scaling or other._scaling:
+            raise CoveyError("Models saved with --scale cannot be merged, as their units differ.")
+        with self._running():
+            stream = self._stream.under(self._params()).merged(other._stream)
+        self._go_on(stream, np.empty((0, stream.n_columns)))
+        return self
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """Return the label of each row's nearest microcluster, or -1 if it is far from them all."""
+        check_is_fitted(self)
+        rows = self._rows(X, reset=False)
+        with self._running():
+            return self.model_.predict(rows)
+
+    @property
+    def microclusters_(self) -> Microclusters:
+        """The leaf entries of the tree: their `centers`, `radii`, `weights` and `labels`."""
+        return self.model_.microclusters
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_stream" in vars(self)
+
+    def __getattr__(self, name: str) -> Any:
+        """Work out the results that `partial_fit` put off."""
+        if name not in _RESULTS or "_last_batch" not in vars(self):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        with self._running():
+            if name == "labels_":
+                self.labels_ = self.model_.predict(self._last_batch)
+            else:
+                model, self.table_ = cluster_stream(self._stream)
+                self._adopt(model)
+        return vars(self)[name]
+
+    def _adopt(self, model: CFPlusModel) -> None:
+        self.model_, self._stream = model, model.stream
+        self.n_clusters_, self.threshold_ = model.n_clusters, model.threshold
+
+    def _go_on(self, stream: Stream, last_batch: Any) -> None:
+        for name in _RESULTS:
+            self.__dict__.pop(name, None)
+        self._stream, self._last_batch = stream, last_batch
+
+
+def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return NO_WEIGHTS
+    weights = for_kernel(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise CoveyError(
+            f"sample_weight has the shape {weights.shape}, but there are {n_rows} rows."
+        )
+    if not (weights.min() >= 0 and weights.max() <= HEAVIEST):
+        row = int(np.argmin((weights >= 0) & (weights <= HEAVIEST)))
+        raise CoveyError(
+            f"sample_weight is {weights[row]} in row {row}; it must be from 0 to {HEAVIEST:g}."
+        )
+    return weights

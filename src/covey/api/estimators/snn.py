@@ -1,0 +1,121 @@
+"""The scikit-learn face of shared-nearest-neighbour clustering."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from covey.api.estimators.base import Clusterer
+from covey.core.arrays import Labels
+from covey.core.errors import CoveyError
+from covey.core.params import Auto, Metric
+from covey.neighbors.graph import NeighborGraph
+from covey.snn.fit import cluster
+from covey.snn.model import SNNModel
+from covey.snn.params import Density, SNNParams
+
+
+class SNN(Clusterer[SNNParams]):
+    """Clusters of any shape and of very different densities, by shared nearest neighbours.
+
+    Identical rows count as one point. Two points that are each other's neighbours are as similar as
+    the number of neighbours that they share. Clusters grow from core points along strong links.
+    Neither row order nor the thread count changes a label. A fit takes about 5 bytes for each
+    neighbour of each point, besides copies of the points.
+
+    Parameters
+    ----------
+    n_neighbors : int or "auto"
+        How many nearest other points each point lists. More give fewer, larger clusters.
+    min_shared : int or "auto"
+        The least similarity of a strong link.
+    min_density : int or "auto"
+        The least density of a core point. 0 gives Jarvis-Patrick clustering.
+    density : "count" or "sum"
+        Whether density is the number of strong links or the sum of all similarities.
+    valley : float from 0 to 1, or "auto"
+        Two density peaks stay apart if the best path between them dips below this share of the
+        lower one. "auto" turns this off only when the first three parameters are all given.
+    metric : "euclidean", "cosine" or "geo"
+        "geo" takes latitude then longitude in degrees, and measures in metres.
+    assign_all : bool
+        Give noise to the cluster of the nearest clustered point.
+    n_jobs : int or None
+        The number of threads. None uses all cores.
+    verbose : bool
+        Draw progress bars for long steps.
+
+    Attributes
+    ----------
+    labels_ : int32 array of shape (rows,)
+        -1 is noise. Clusters count from 0 by falling size.
+    core_sample_indices_ : int64 array
+        The rows that are core points.
+    n_clusters_ : int
+    clusters_ : pandas.DataFrame
+        Each cluster's size, centre, radius and representative row.
+    n_neighbors_, min_shared_, min_density_, valley_
+        The values in use, whether given or chosen.
+
+    Examples
+    --------
+    >>> rows = [[0], [1], [2], [3], [20], [21], [22], [50]]
+    >>> SNN(n_neighbors=2, min_shared=0, min_density=1).fit_predict(rows).tolist()
+    [0, 0, 0, 0, 1, 1, 1, -1]
+    """
+
+    _kind = SNNParams
+
+    def __init__(
+        self,
+        n_neighbors: int | Auto = SNNParams.n_neighbors,
+        min_shared: int | Auto = SNNParams.min_shared,
+        min_density: int | Auto = SNNParams.min_density,
+        *,
+        density: Density = SNNParams.density,
+        valley: float | Auto = SNNParams.valley,
+        metric: Metric = SNNParams.metric,
+        assign_all: bool = SNNParams.assign_all,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.min_shared = min_shared
+        self.min_density = min_density
+        self.density = density
+        self.valley = valley
+        self.metric = metric
+        self.assign_all = assign_all
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: Any = None, *, graph: NeighborGraph | None = None) -> Self:
+        """Cluster the rows of X. Given their `covey.neighbor_graph`, nothing is searched again."""
+        params = self._params()
+        if not isinstance(graph, NeighborGraph | None):
+            raise CoveyError(
+                f"graph must come from covey.neighbor_graph, not be a {type(graph).__name__}. "
+                "For a table of neighbours, pass covey.neighbor_graph(X, indices=table)."
+            )
+        with self._running():
+            result = cluster(self._rows(X, reset=True), params, graph)
+        self._adopt(result.model)
+        self.labels_, self.table_ = result.labels, result.table
+        self.core_sample_indices_ = np.flatnonzero(result.core)
+        return self
+
+    def predict(self, X: ArrayLike) -> Labels:
+        """Return the label of each row's nearest fitted point.
+
+        A row farther from that point than the point's last neighbour is noise, unless `assign_all`.
+        """
+        check_is_fitted(self, "model_")
+        with self._running():
+            return self.model_.predict(self._rows(X, reset=False))
+
+    def _adopt(self, model: SNNModel) -> None:
+        self.model_ = model
+        self.n_clusters_ = model.n_clusters
+        for name, value in model.chosen.items():
+            setattr(self, f"{name}_", value)

@@ -1,0 +1,1 @@
+"""Labelling rows by their nearest microcluster."""

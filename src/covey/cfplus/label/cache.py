@@ -1,0 +1,219 @@
+"""Row labels in few dimensions, where each grid cell is judged once.
+
+Either one label holds for all of a cell, or a short list of centres can be nearest in it.
+"""
+
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.cfplus.summary.grid import (
+    AHEAD,
+    CACHED_CELLS,
+    CellTable,
+    Grid,
+    Triple,
+    cell_center,
+    cell_key,
+    curve_codes,
+    fetch_ahead,
+    locate,
+    make_grid,
+    make_table,
+    triple,
+)
+from covey.cfplus.tree.build import Index
+from covey.cfplus.tree.nodes import ZERO
+from covey.cfplus.tree.search import NO_LABEL, Centers, Hits, make_hits, nearest, within
+from covey.core.arrays import Floats, Indices, Labels, Points
+from covey.core.labels import NOISE
+from covey.jit.decorators import inline, kernel, step
+from covey.jit.threads import parallel_map, spans, thread_count
+
+Labeller = Callable[[Points, Labels], None]
+
+_VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
+_MOST_CELLS = 1 << 19
+CACHED_CENTERS = 1 << 17  # a tree of more is searched faster with the rows in order
+_JUDGED = 1 << 13  # known points that one task judges
+
+
+class _Memo(NamedTuple):
+    """The cells that one thread has judged."""
+
+    table: CellTable
+    lists: Indices  # each is a length, then that many positions
+    used: Indices  # how many cells, and how much of `lists`
+    center: Floats
+
+
+def cell_labeller(
+    index: Index, centers: Centers, threshold: float, n_rows: int, known: Points
+) -> Labeller:
+    """Return a labeller for about `n_rows` rows, in which each thread remembers its cells.
+
+    The cells of the `known` points are judged first and shared, or every thread would do it.
+    """
+    size, dimensions = centers.means.shape
+    # Small cells are more often settled, but each must be judged, which few rows do not repay.
+    grid = make_grid(threshold * (1 if n_rows > 200 * size else 2), np.zeros(dimensions))
+    own = threading.local()
+
+    def judge(points: Points) -> _Memo:
+        memo, unused = _blank(centers, len(points) + 1), np.empty(len(points), np.int32)
+        _label_by_cell(index, centers, grid, memo, points, unused, make_hits(index))
+        return memo
+
+    def label(points: Points, labels: Labels) -> None:
+        if not hasattr(own, "memo"):
+            cells, listed = sum((part.used for part in shared), np.zeros(2, int)).tolist()
+            own.memo = _blank(
+                centers, cells + min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), listed
+            )
+            for part in shared:
+                _take_over(own.memo, part)
+        if size <= CACHED_CENTERS:
+            _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
+            return
+        order, found = _in_z_order(points, grid), np.empty_like(labels)
+        ordered = points.take(order, axis=0)
+        _label_by_cell(index, centers, grid, own.memo, ordered, found, make_hits(index))
+        labels[order] = found
+
+    shared: list[_Memo] = []
+    if thread_count() > 1 and _JUDGED < len(known) <= min(n_rows // 2, _MOST_CELLS):
+        known = known.take(_in_z_order(known, grid), axis=0)
+        judged = parallel_map(judge, [known[span] for span in spans(len(known), _JUDGED)])
+        shared = [memo for memo in judged if memo.used[0] < len(memo.table.cells)]  # not overrun
+    return label
+
+
+def settled_labels(index: Index, centers: Centers, grid: Grid, means: Points) -> Labels | None:
+    """Return the label of the cell of each mean, or None unless each holds for all of its cell."""
+    memo, labels = _blank(centers, len(means) + 1), np.empty(len(means), np.int32)
+    hits = make_hits(index)
+    for span in spans(len(means), _JUDGED):  # one cell in doubt spares judging the rest
+        _label_by_cell(index, centers, grid, memo, means[span], labels[span], hits)
+        if memo.used.tolist() != [span.stop, 0]:
+            return None
+    return labels
+
+
+def _in_z_order(points: Points, grid: Grid) -> Indices:
+    return np.argsort(curve_codes(points, grid, np.zeros(points.shape[1])))
+
+
+def _blank(centers: Centers, cells: int, listed: int = 0) -> _Memo:
+    size, dimensions = centers.means.shape
+    lists, used = np.empty(listed + 4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
+    return _Memo(make_table(cells, 4), lists, used, np.empty(dimensions))
+
+
+@kernel
+def _take_over(memo: _Memo, other: _Memo) -> None:
+    for item in range(other.used[1]):
+        memo.lists[memo.used[1] + item] = other.lists[item]
+    for row in range(other.used[0]):
+        cell = other.table.cells[row]
+        if locate(memo.table, (cell[0], cell[1], cell[2]), memo.used[0]) == memo.used[0]:
+            moved = memo.used[1] if cell[_VERDICT] < NOISE else 0
+            memo.table.cells[memo.used[0], _VERDICT] = cell[_VERDICT] - moved
+            memo.used[0] += 1
+    memo.used[1] += other.used[1]
+
+
+@kernel
+def _label_by_cell(
+    index: Index,
+    centers: Centers,
+    grid: Grid,
+    memo: _Memo,
+    points: Points,
+    labels: Labels,
+    hits: Hits,
+) -> None:
+    count = memo.used[0]
+    for row in range(len(points)):
+        if count > CACHED_CELLS and row % AHEAD == 0:
+            fetch_ahead(memo.table, grid, points[row : row + AHEAD])
+        if count == len(memo.table.cells):
+            for slot in range(len(memo.table.slots)):
+                memo.table.slots[slot] = 0
+            count = memo.used[1] = 0
+        point = triple(points, row)
+        key = cell_key(grid, point)
+        cell = np.uint32(locate(memo.table, key, count))
+        if cell == count:
+            memo.table.cells[cell, _VERDICT] = _judge(index, centers, grid, memo, key, hits)
+            has_room = memo.used[1] + len(centers.means) < len(memo.lists)
+            count = count + 1 if has_room else len(memo.table.cells)
+        verdict = int(memo.table.cells[cell, _VERDICT])
+        if verdict < NOISE:
+            verdict = _label_from_list(centers, memo.lists[-2 - verdict :], point)
+        labels[row] = verdict
+    memo.used[0] = count
+
+
+@inline
+def _label_from_list(centers: Centers, listed: Indices, point: Triple) -> int:
+    # A list rises in rank, so the first of equals wins, and the loop needs no branch.
+    best, least = 0, np.inf
+    for item in range(1, listed[0] + 1):
+        position = listed[np.uint64(item)]
+        square = _square(point, triple(centers.means, np.uint64(position)))
+        best, least = (position if square < least else best), min(square, least)
+    return int(centers.labels[np.uint64(best)]) if least <= centers.reach**2 else NOISE
+
+
+@inline
+def _square(first: Triple, second: Triple) -> float:
+    return (first[0] - second[0]) ** 2 + (first[1] - second[1]) ** 2 + (first[2] - second[2]) ** 2
+
+
+@step
+def _judge(index: Index, centers: Centers, grid: Grid, memo: _Memo, key: Triple, hits: Hits) -> int:
+    """Return the verdict on a cell, having listed the centres that can be nearest if need be."""
+    center, side = memo.center, grid.side
+    for dimension in range(len(center)):
+        center[dimension] = cell_center(grid, key, dimension)
+        side += 1e-14 * (abs(center[dimension]) + grid.side)  # rounding blurs a cell's edges
+    corner = side / 2 * np.sqrt(len(center))
+    reach = centers.reach
+    if reach == np.inf:  # noise is assigned too, so the nearest centre bounds the search
+        reach = np.sqrt(nearest(index, centers, center, reach, NO_LABEL, hits)[1]) + corner
+    count = within(index, center, reach + corner, ZERO, hits, ZERO)
+    if count == 0:
+        return NOISE
+    best, least = hits.positions[0], hits.squares[0]
+    for hit in range(count):
+        best = hits.positions[hit] if hits.squares[hit] < least else best
+        least = min(least, hits.squares[hit])
+    start, length = memo.used[1], 0
+    label = int(centers.labels[best])
+    settled = label == NOISE or np.sqrt(least) + corner < centers.reach
+    x, y, z = triple(centers.means, np.uint64(best))
+    for hit in range(count):  # without branches, as none could be predicted
+        rival = np.uint64(hits.positions[hit])
+        other = triple(centers.means, rival)
+        # The most that a corner of the cell can make up.
+        edge = side * (abs(other[0] - x) + abs(other[1] - y) + abs(other[2] - z))
+        can_win = hits.squares[hit] - least - edge <= 1e-14 * hits.squares[hit]
+        memo.lists[np.uint64(start + length + 1)] = rival
+        length += can_win
+        settled &= (centers.labels[rival] == label) | (not can_win)
+    if settled:
+        return label
+    _sort_by_rank(memo.lists[start + 1 : start + 1 + length], centers.ranks)
+    memo.lists[start] = length
+    memo.used[1] += length + 1
+    return -2 - int(start)
+
+
+@inline
+def _sort_by_rank(listed: Indices, ranks: Indices) -> None:
+    for item in range(1, len(listed)):
+        while item and ranks[listed[item]] < ranks[listed[item - 1]]:
+            listed[item], listed[item - 1] = listed[item - 1], listed[item]
+            item -= 1

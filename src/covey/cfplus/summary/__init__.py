@@ -1,0 +1,1 @@
+"""Summarising rows in bounded memory."""

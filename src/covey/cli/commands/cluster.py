@@ -1,0 +1,79 @@
+"""`covey cluster`."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from covey.cfplus.params import CFPlusParams
+from covey.cli.console import show
+from covey.cli.labelling import check_labelled_output
+from covey.cli.methods import fit_rows
+from covey.cli.pipeline import Clustering, Job, held_labels, open_inputs, prepare_job
+from covey.cli.results import write_results
+from covey.core.errors import CoveyError
+from covey.io.staging import Staging
+from covey.io.writers import output_format
+from covey.report.style import picture_format
+
+_TABLES = ("csv", "tsv", "parquet", "geojson")
+
+
+def run(options: Namespace) -> None:
+    _check_flags(options)
+    outputs = [options.output, options.clusters, options.plot, options.report, options.save]
+    with open_inputs(options) as source, Staging(outputs, source.paths) as staging:
+        check_labelled_output(options, source)
+        job = prepare_job(options, source)
+        if options.clusters and output_format(options.clusters, _TABLES) == "geojson":
+            _check_outlines(job)
+        with _clustered(job) as clustering:
+            summary = write_results(job, clustering, staging)
+    summary.outputs = [output for output in outputs if output]
+    show(summary, options, outputs)
+
+
+def _check_flags(options: Namespace) -> None:
+    if options.output:
+        output_format(options.output)
+    if options.clusters:
+        output_format(options.clusters, _TABLES)
+    if options.plot:
+        picture_format(Path(options.plot))
+    if options.by and options.save:
+        raise CoveyError(
+            "--save keeps one model, but --by makes one for each group. Leave one out."
+        )
+    if options.engine and (options.by or options.weight):
+        raise CoveyError("--by and --weight work in memory only. Leave them out, or --engine.")
+    if options.master and options.engine in (None, "local"):
+        raise CoveyError("--master needs --engine spark or --engine dask.")
+
+
+def _check_outlines(job: Job) -> None:
+    if job.features.values.n_columns != 2:
+        raise CoveyError("GeoJSON outlines need two columns. Write --clusters as .csv or .parquet.")
+
+
+@contextmanager
+def _clustered(job: Job) -> Iterator[Clustering]:
+    """Cluster in memory if the rows are held; else stream them, or hand them to an engine."""
+    if job.options.by and job.scan.whole:
+        from covey.cli.groups import cluster_groups
+
+        yield cluster_groups(job, job.scan.whole)
+    elif job.scan.whole:
+        rows = job.features.scaled(job.scan.whole.rows)
+        model, labels, table, core = fit_rows(rows, job.params, job.scan.whole.weights)
+        yield Clustering(
+            held_labels(labels), model.n_clusters, model.chosen, model, table=table, core=core
+        )
+    elif isinstance(job.params, CFPlusParams) and not job.options.engine:
+        from covey.cfplus.fit import cluster_batches
+
+        yield Clustering.by_prediction(*cluster_batches(job.read, job.params))
+    else:
+        from covey.cli import distributed
+
+        with distributed.cluster(job) as clustering:
+            yield clustering

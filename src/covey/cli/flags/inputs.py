@@ -1,0 +1,69 @@
+"""The flags that say what to read, and which rows and columns of it to cluster."""
+
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+
+from covey.cli.flags.values import whole_number
+from covey.core.params import METRICS
+
+
+def add_model(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file from --save or from save()")
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    what = "CSV, TSV (also compressed), Parquet or .npy files, folders or globs; - is stdin"
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help=what)
+
+
+def add_columns(parser: ArgumentParser) -> None:
+    default = "By default those of the model, else latitude and longitude, else the numeric ones."
+    add = parser.add_argument_group("columns", default).add_argument
+    add("--columns", metavar="A,B", help="the columns to cluster on; one may hold lists")
+    add("--lat", metavar="COLUMN", help="latitude, in degrees")
+    add("--lon", metavar="COLUMN", help="longitude, in degrees")
+
+
+def add_preparation(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("distance").add_argument
+    add("--metric", choices=METRICS, help="default: geo for latitude and longitude, else euclidean")
+    add("--scale", action="store_true", help="standardise columns that have different units")
+
+
+def add_groups(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "groups and weights", "Both hold the coordinates in memory."
+    ).add_argument
+    add("--by", metavar="COLUMN", help="cluster the rows of each value of this column on their own")
+    add("--weight", metavar="COLUMN", help="CFPlus only: how many rows each row stands for")
+
+
+def add_truth(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--truth", metavar="COLUMN", required=True, help="the true classes")
+    add("--cluster-column", metavar="NAME", default="cluster", help="the labels to score")
+    add(
+        "--noise",
+        metavar="group|singletons",
+        default="group",
+        help="-1 is one group, or true noise is left out and each row called noise stands alone",
+    )
+
+
+def add_text_input(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "text input", "All of these are found by themselves."
+    ).add_argument
+    add("--encoding", metavar="NAME", help="such as utf-8, cp1252 or cp850")
+    add("--separator", type=_separator, metavar="SIGN", help="such as ';' or tab")
+    add("--decimal", choices=(".", ","), metavar="SIGN", help="the decimal mark: . or ,")
+    add("--header", action=BooleanOptionalAction, help="whether a row names the columns")
+    add(
+        "--skip-lines", type=whole_number(0), metavar="N", help="how many lines are above the table"
+    )
+
+
+def _separator(text: str) -> str:
+    sign = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(sign) != 1 or not sign.isascii() or sign in '"\r\n\0':
+        raise ArgumentTypeError(f"{text!r} is not one sign, tab or space")
+    return sign

@@ -1,0 +1,34 @@
+"""The flags that say what to write."""
+
+from argparse import ArgumentParser
+from collections.abc import Callable
+
+
+def add_row_output(parser: ArgumentParser) -> Callable[..., object]:
+    add = parser.add_argument_group("outputs").add_argument
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="every row plus its cluster: .csv, .tsv, .csv.gz, .parquet or .npy; - is stdout",
+    )
+    add("--cluster-column", metavar="NAME", default="cluster", help="the name of the added column")
+    add("--plot", metavar="FILE", help="a picture: .png, .jpg, .svg or .pdf")
+    return add
+
+
+def add_cluster_outputs(parser: ArgumentParser) -> None:
+    add = add_row_output(parser)
+    add(
+        "--clusters",
+        metavar="FILE",
+        help="a row for each cluster: .csv, .tsv, .parquet, or .geojson with outlines",
+    )
+    add("--report", metavar="FILE", help="one offline HTML page with the picture and the table")
+    add("--save", metavar="FILE", help="the model, for covey predict and covey.load")
+
+
+def add_suggest_outputs(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("outputs").add_argument
+    add("-o", "--output", metavar="FILE", help="the table of scales: .csv, .tsv or .parquet")
+    add("--plot", metavar="FILE", help="a picture of it: .png, .jpg, .svg or .pdf")

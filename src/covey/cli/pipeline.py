@@ -1,0 +1,134 @@
+"""An input that is ready to cluster, and the result that any way of clustering it gives."""
+
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+
+from covey.cli.choice import choose_columns
+from covey.cli.features import Block, Features
+from covey.cli.memory import most_rows_held
+from covey.cli.methods import Params, params_from
+from covey.cli.scan import Cursor, Scan, scan_rows
+from covey.core.arrays import Floats, Labels, Mask
+from covey.core.errors import CoveyError
+from covey.core.model import Model
+from covey.core.scaling import measure_scaling
+from covey.core.table import ClusterTable, Totals
+from covey.io.csv.layout import ReadOptions
+from covey.io.source import Source, open_source
+from covey.io.values import Values
+
+Labeller = Callable[[Floats, int], Labels]
+"""Returns the labels of some usable rows, given the position of the first among all usable rows."""
+
+
+@dataclass(frozen=True)
+class Job:
+    options: Namespace
+    source: Source
+    features: Features
+    scan: Scan
+    params: Params
+    notes: list[str]
+
+    def blocks(self, step: str | None = None) -> Iterator[Block]:
+        """Yield all the rows in order, in bounded memory."""
+        return Cursor(self.scan.whole).blocks() if self.scan.whole else self.features.blocks(step)
+
+    def read(self) -> Iterator[Floats]:
+        """Yield the usable rows in order, as the method sees them."""
+        return (self.features.scaled(b.rows) for b in self.blocks("Clustering") if len(b.rows))
+
+
+class Clustering(NamedTuple):
+    """What was found. Missing totals and tables are measured from the labels."""
+
+    label: Labeller
+    n_clusters: int
+    chosen: dict[str, Any]
+    model: Model | None = None
+    totals: Totals | None = None
+    table: ClusterTable | None = None
+    groups: "Groups | None" = None
+    core: Mask | None = None  # which rows are core points of SNN
+
+    @classmethod
+    def by_prediction(cls, model: Model, totals: Totals) -> Self:
+        """Return the clustering whose labels are worked out when they are asked for."""
+        return cls(
+            lambda rows, _: model.predict(rows), model.n_clusters, model.chosen, model, totals
+        )
+
+
+class Groups(NamedTuple):
+    """What --by adds to a clustering."""
+
+    n_groups: int
+    of_clusters: pa.Array  # the group of each cluster
+    notes: list[str]
+
+
+def held_labels(labels: Labels) -> Labeller:
+    return lambda rows, first: labels[first : first + len(rows)]
+
+
+@contextmanager
+def open_inputs(options: Namespace) -> Iterator[Source]:
+    reading = ReadOptions(
+        **{field.name: getattr(options, field.name) for field in fields(ReadOptions)}
+    )
+    with open_source(options.inputs, reading) as source:
+        yield source
+
+
+def prepare_job(options: Namespace, source: Source) -> Job:
+    """Choose the columns and the parameters, and read the coordinates once."""
+    by, weight = (name and source.find(name) for name in (options.by, options.weight))
+    names, metric, notes = choose_columns(source, options, taken=[by, weight])
+    params = params_from(options, metric)
+    if options.scale and metric != "euclidean":
+        raise CoveyError(
+            f"--scale would distort {metric} distances. Add --metric euclidean to scale."
+        )
+    values = Values(source, names, never_grouped=metric == "geo")
+    features = Features(source, values, metric, Values(source, [weight]) if weight else None)
+    scan = _scan(features, params, options)
+    job = Job(options, source, features, scan, params, [*source.notes, *notes])
+    if options.scale:
+        return replace(job, features=replace(features, scaling=measure_scaling(job.read())))
+    if metric == "euclidean" and not options.columns and len(names) > 1:
+        job.notes.extend(_scale_advice(scan.sample, names))
+    return job
+
+
+def _scan(features: Features, params: Params, options: Namespace) -> Scan:
+    needs_all = bool(options.by or options.weight)
+    most = most_rows_held(params, features.values.n_columns, needs_all)
+    too_many = CoveyError(
+        f"--by and --weight hold the coordinates in memory, which has room for {most:,} rows. "
+        "Split the input, or leave the flag out."
+    )
+    if needs_all and (features.source.n_rows or 0) > most:
+        raise too_many
+    scan = scan_rows(features, 0 if options.engine else most)
+    if needs_all and not scan.whole:
+        raise too_many
+    if options.weight and scan.whole and not scan.whole.weights.any():
+        raise CoveyError(f"Every weight in {options.weight} is 0, so there is nothing to cluster.")
+    return scan
+
+
+def _scale_advice(sample: Floats, names: list[str]) -> list[str]:
+    spreads = np.ptp(np.quantile(sample, [0.05, 0.95], axis=0), axis=0)
+    widest, second = np.argsort(-spreads)[:2]
+    if not spreads[widest] > 30 * spreads[second] > 0:
+        return []
+    return [
+        f"{names[widest]} varies far more than the other columns, so it decides the clusters. "
+        "If their units differ, add --scale."
+    ]

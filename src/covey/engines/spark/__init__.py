@@ -1,0 +1,1 @@
+"""The Spark engine, its input and its session."""

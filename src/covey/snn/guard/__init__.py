@@ -1,1 +1,0 @@
-"""The valley guard: find the basins of density, join their peaks, and take in strays."""

@@ -1,9 +1,0 @@
-"""CFPlus and SNN as pyspark.ml estimators, for classic Spark and Spark Connect."""
-
-from covey.engines.extras import needs_extra
-
-with needs_extra("spark"):
-    from covey.spark.cfplus import CFPlus, CFPlusModel
-    from covey.spark.snn import SNN, SNNModel
-
-__all__ = ["SNN", "CFPlus", "CFPlusModel", "SNNModel"]
