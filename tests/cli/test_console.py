@@ -75,7 +75,7 @@ def test_bad_outputs_are_refused_before_the_work(covey, places, monkeypatch, fla
     os.link("places.csv", "link.csv")
     before = folder_contents()
     monkeypatch.setattr(
-        "covey.cli.commands.cluster.prepare_job", lambda *_: pytest.fail("work started")
+        "covey.cli.commands.cluster.prepare", lambda *_: pytest.fail("work started")
     )
     assert words in covey.refusal("cluster", "places.csv", *flags.split())
     assert folder_contents() == before

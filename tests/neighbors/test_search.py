@@ -24,7 +24,7 @@ def assert_own_neighbors(points, k):
     assert_array_equal(tree.points, points[tree.order])
     assert_array_equal(found.indices, indices)
     assert_array_equal(found.squares, squares)
-    assert_array_equal(found.reach, squares.max(axis=1, initial=0))
+    assert_array_equal(found.squared_radius, squares.max(axis=1, initial=0))
 
 
 @pytest.mark.parametrize("columns", COLUMNS)

@@ -9,7 +9,7 @@ import numpy as np
 from covey.cfplus.erc import AllLinks, Links
 from covey.cfplus.peaks import Saddles, highest_saddles
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
-from covey.cfplus.tree.build import Tree
+from covey.cfplus.tree.build import CFTree
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices, Mask
 from covey.core.unionfind import components
@@ -36,7 +36,7 @@ def survey(entries: Entries, links: AllLinks, threshold: float, unit: float = 1.
     return Terrain(basins, density[is_peak], saddles_between(basins, density, links))
 
 
-def paths(tree: Tree, threshold: float) -> AllLinks:
+def paths(tree: CFTree, threshold: float) -> AllLinks:
     """Return the links that can carry density from one microcluster to the next.
 
     In many dimensions a microcluster can be a whole cluster, wide enough to be linked to the next

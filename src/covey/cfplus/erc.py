@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
-from covey.cfplus.tree.build import Index, Tree
+from covey.cfplus.tree.build import CFTree, Index
 from covey.cfplus.tree.nodes import square_between
 from covey.cfplus.tree.search import Hits, make_hits, within
 from covey.core.arrays import Floats, Indices, Points
@@ -27,7 +27,7 @@ class Links(NamedTuple):
     squares: Floats  # squared distances between the centres
 
 
-def link_components(tree: Tree, threshold: float) -> Indices:
+def link_components(tree: CFTree, threshold: float) -> Indices:
     """Return, for each microcluster, the first position in its connected component."""
     segments = _partition(tree, threshold)
     size = tree.microclusters.size
@@ -45,7 +45,7 @@ class AllLinks(Iterable[Links]):
     rather than kept, so that memory stays linear.
     """
 
-    def __init__(self, tree: Tree, threshold: float, longest: float = np.inf) -> None:
+    def __init__(self, tree: CFTree, threshold: float, longest: float = np.inf) -> None:
         self._tree, self._threshold, self._longest = tree, threshold, longest
         self._kept: list[Links] | None = None
 
@@ -68,7 +68,7 @@ class AllLinks(Iterable[Links]):
         self._kept = kept if room >= 0 else None
 
 
-def _partition(tree: Tree, threshold: float) -> Links:
+def _partition(tree: CFTree, threshold: float) -> Links:
     """Return the links between microclusters that follow each other in leaf order."""
     squares = np.empty(max(tree.microclusters.size - 1, 0))
     _link_to_next(tree.microclusters.means, tree.microclusters.radii, threshold, squares)
@@ -76,7 +76,7 @@ def _partition(tree: Tree, threshold: float) -> Links:
     return Links(first, first + 1, squares[first])
 
 
-def _refine(tree: Tree, threshold: float, segments: Links, starts: Indices) -> Iterator[Links]:
+def _refine(tree: CFTree, threshold: float, segments: Links, starts: Indices) -> Iterator[Links]:
     """Yield `segments`, then each microcluster's links to the positions from its `starts` on."""
     means, radii = tree.microclusters.means, tree.microclusters.radii
     size, dimensions = means.shape

@@ -63,7 +63,7 @@ def cluster_stream(stream: Stream) -> tuple[CFPlusModel, ClusterTable]:
     if whole.summary and whole.sample:
         chosen = choose_threshold(whole.sample.entries, whole.sample.seen, stream.params)
         whole = replace(
-            whole, summary=whole.summary.at(max(chosen, whole.summary.condenser.distance))
+            whole, summary=whole.summary.at(max(chosen, whole.summary.summariser.distance))
         )
     model = replace(_model(whole, lambda summary: summary), stream=stream)
     return model, model.estimated_table()
@@ -86,8 +86,10 @@ def _model(stream: Stream, fill: Callable[[Summary], Summary]) -> CFPlusModel:
     """Fill the stream's summary, and return its microclusters grouped and numbered by weight."""
     assert stream.summary is not None
     summary, tree = stream.summary.growing(lambda summary: fill(summary).finished())
-    condenser = summary.condenser
-    groups = group_microclusters(tree, condenser.threshold, summary.tally.unit, stream.params)
+    summariser = summary.summariser
+    groups = group_microclusters(
+        tree, summariser.threshold, summary.weight_totals.unit, stream.params
+    )
     return CFPlusModel.of_groups(
-        replace(stream, summary=summary), condenser.distance, tree.microclusters, groups, tree
+        replace(stream, summary=summary), summariser.distance, tree.microclusters, groups, tree
     )

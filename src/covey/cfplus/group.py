@@ -5,12 +5,14 @@ from covey.cfplus.density import Terrain, paths, survey
 from covey.cfplus.erc import link_components
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.peaks import merge_peaks
-from covey.cfplus.tree.build import Tree
+from covey.cfplus.tree.build import CFTree
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Indices
 
 
-def group_microclusters(tree: Tree, threshold: float, unit: float, params: CFPlusParams) -> Indices:
+def group_microclusters(
+    tree: CFTree, threshold: float, unit: float, params: CFPlusParams
+) -> Indices:
     """Return a number for each microcluster's group, or -1 if it has none.
 
     `unit` is the weight of one row.

@@ -11,7 +11,7 @@ from covey.cfplus.label.nearest import Labellers, labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
 from covey.cfplus.summary.stream import Stream
-from covey.cfplus.tree.build import Index, Tree, build_tree
+from covey.cfplus.tree.build import CFTree, Index, build_tree
 from covey.cfplus.tree.entries import Entries
 from covey.cfplus.tree.search import Centers
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
@@ -40,7 +40,7 @@ class CFPlusModel:
     threshold: float  # in the user's units
     entries: Entries
     labels: Labels
-    tree: Tree | None = field(default=None, repr=False)  # of `entries`, if one is at hand
+    tree: CFTree | None = field(default=None, repr=False)  # of `entries`, if one is at hand
 
     @classmethod
     def of_groups(
@@ -49,7 +49,7 @@ class CFPlusModel:
         threshold: float,
         entries: Entries,
         groups: Indices,
-        tree: Tree | None = None,
+        tree: CFTree | None = None,
     ) -> "CFPlusModel":
         """Return the model whose clusters are the large enough groups, numbered by weight."""
         labels = groups.astype(np.int32)
@@ -110,10 +110,10 @@ class CFPlusModel:
         The summary must be that of `Summary.finished`.
         """
         summary = self.stream.summary
-        if summary is None or not summary.condenser.has_grid:
+        if summary is None or not summary.summariser.has_grid:
             return None
         (cells,) = summary.parts
-        labels = settled_labels(*self._search, summary.condenser.grid, cells.means)
+        labels = settled_labels(*self._search, summary.summariser.grid, cells.means)
         if labels is None:
             return None
         return total_points(cells.means, labels, self.n_clusters, cells.weights)

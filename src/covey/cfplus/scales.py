@@ -14,8 +14,8 @@ from covey.cfplus.label.nearest import labeller, make_centers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.peaks import merge_peaks
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
-from covey.cfplus.summary.summariser import Condenser, anchor_of, places_on_a_line
-from covey.cfplus.summary.summary import ANCHOR_ROWS, Tally
+from covey.cfplus.summary.summariser import Summariser, anchor_of, places_on_a_line
+from covey.cfplus.summary.summary import ANCHOR_ROWS, WeightTotals
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.labels import NOISE
@@ -84,7 +84,7 @@ class Ladder:
         places = places_on_a_line(sample.means)
         order = np.argsort(places)
         starts = np.flatnonzero(np.diff(places[order], prepend=np.nan))
-        unit = Tally.of(sample.size, sample.weights).unit
+        unit = WeightTotals.of(sample.size, sample.weights).unit
         counts = np.add.reduceat(sample.weights[order], starts) / unit
         self.distinct = Entries.of_points(
             sample.means.take(order[starts], axis=0), counts.round(6) + 1e-9
@@ -122,10 +122,10 @@ class Ladder:
 
     def _is_blurred(self, chord: float) -> bool:
         """Whether a scale is so coarse that a large sample would show more at a finer one."""
-        return self._condenser(chord).gather(self.probes).size < _LEAST_CELLS
+        return self._summariser(chord).gather(self.probes).size < _LEAST_CELLS
 
-    def _condenser(self, chord: float) -> Condenser:
-        return Condenser(float(from_chord(chord, self._params.metric)), self._anchor, self._params)
+    def _summariser(self, chord: float) -> Summariser:
+        return Summariser(float(from_chord(chord, self._params.metric)), self._anchor, self._params)
 
     def _between(self, coarse: Rung, fine: Rung) -> Iterator[Rung]:
         """Fill in a leap: in many dimensions, a few percent can lead from one cluster to dust."""
@@ -153,13 +153,13 @@ class Ladder:
             yield float(np.clip(unit * 2 ** (step / per_octave), 1e-70, 1e150))
 
     def _scale(self, chord: float) -> Rung:
-        params, condenser = self._params, self._condenser(chord)
-        threshold = condenser.threshold
-        tree = condenser.tree(condenser.gather(self.distinct))
+        params, summariser = self._params, self._summariser(chord)
+        threshold = summariser.threshold
+        tree = summariser.tree(summariser.gather(self.distinct))
         weights = tree.microclusters.weights
         if len(weights) > max(0.7 * self.distinct.size, 500):  # dust, and costly to link
             nowhere = np.full(self.probes.size, NOISE, np.int32)
-            return Rung(condenser.distance, weights, weights, 0 * weights, nowhere)
+            return Rung(summariser.distance, weights, weights, 0 * weights, nowhere)
         links = paths(tree, threshold)
         basins, peaks, saddles = survey(tree.microclusters, links, threshold)
         tops, cluster_of = np.unique(
@@ -181,7 +181,7 @@ class Ladder:
         )
         significance[_are_chains(clusters, links) | (self.dimensions == 1)] /= _CHAIN_DOUBT
         counts = np.bincount(clusters, weights).astype(float)
-        return Rung(condenser.distance, weights, counts, significance, probed)
+        return Rung(summariser.distance, weights, counts, significance, probed)
 
 
 def _are_chains(clusters: Labels, links: AllLinks) -> Mask:

@@ -14,7 +14,7 @@ import numpy as np
 
 from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
-from covey.cli.pipeline import Clustering, Job, held_labels
+from covey.cli.pipeline import Clustering, Pipeline, held_labels
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.engines import job as rounds
@@ -31,7 +31,7 @@ _LEAST_SPLIT_VALUES, _MOST_SPLIT_VALUES = 1 << 18, 1 << 24
 
 
 @contextmanager
-def cluster(job: Job) -> Iterator[Clustering]:
+def cluster(job: Pipeline) -> Iterator[Clustering]:
     """Yield the clustering, whose labels can be read until the block ends."""
     plan = Plan(job.options.partitions)
     with TemporaryDirectory(prefix=".covey-", dir=_shared_folder(job)) as folder:
@@ -40,7 +40,7 @@ def cluster(job: Job) -> Iterator[Clustering]:
         yield clustering
 
 
-def _fit(job: Job, engine: Engine, plan: Plan, folder: Path) -> Clustering:
+def _fit(job: Pipeline, engine: Engine, plan: Plan, folder: Path) -> Clustering:
     readers = _stage_rows(job, folder / "rows", engine.workers)
     splits = engine.read(readers)
     if isinstance(job.params, CFPlusParams):
@@ -64,7 +64,7 @@ def _engine(name: str | None, master: str | None) -> AbstractContextManager[Engi
     return nullcontext(LocalEngine())
 
 
-def _shared_folder(job: Job) -> Path | None:
+def _shared_folder(job: Pipeline) -> Path | None:
     """Return where other machines may see the rows: beside the output. None is the usual place."""
     master, output = job.options.master, job.options.output
     if master is None or master.split("[")[0] in ("local", "local-cluster"):
@@ -72,7 +72,7 @@ def _shared_folder(job: Job) -> Path | None:
     return Path.cwd() if output in (None, "-") else Path(output).parent
 
 
-def _stage_rows(job: Job, path: Path, workers: int) -> list[Reader]:
+def _stage_rows(job: Pipeline, path: Path, workers: int) -> list[Reader]:
     count, columns = 0, job.features.values.n_columns
     with path.open("wb") as file:
         for rows in job.read():

@@ -9,7 +9,7 @@ import pyarrow as pa
 from covey.cfplus.params import CFPlusParams
 from covey.cli.features import Block
 from covey.cli.methods import Fit, Params, fit_rows
-from covey.cli.pipeline import Clustering, Groups, Job, held_labels
+from covey.cli.pipeline import Clustering, Groups, Pipeline, held_labels
 from covey.core.arrays import Floats, Indices, Labels, concatenated
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, number_clusters, relabel
@@ -34,7 +34,7 @@ class _Found(NamedTuple):
     chosen: dict[str, Any]
 
 
-def cluster_groups(job: Job, whole: Block) -> Clustering:
+def cluster_groups(job: Pipeline, whole: Block) -> Clustering:
     codes, names = read_groups(job.source, job.source.find(job.options.by))
     codes = codes[whole.fine]
     groups = _split(codes, names.to_pylist())
@@ -59,7 +59,7 @@ def _split(codes: Indices, names: list[str]) -> list[_Group]:
     return [_Group(names[codes[members[0]]], members) for members in runs]
 
 
-def _fit_each(job: Job, whole: Block, groups: list[_Group]) -> list[_Found]:
+def _fit_each(job: Pipeline, whole: Block, groups: list[_Group]) -> list[_Found]:
     def fit(group: _Group) -> _Found:
         rows = job.features.scaled(whole.rows.take(group.members, axis=0))
         weights = whole.weights[group.members] if len(whole.weights) else whole.weights

@@ -20,7 +20,7 @@ from covey.io.staging import Staging
 from covey.io.writers import check_row_output, write_batches
 from covey.jit.progress import track_rows
 from covey.jit.threads import read_ahead
-from covey.report.summary import Summary
+from covey.report.summary import RunSummary
 
 Observer = Callable[[Block, Labels, int], object]
 """Sees a block, the labels of its usable rows, and the position of the first among usable rows."""
@@ -64,8 +64,8 @@ class Labelling:
         batches = track_rows(read_ahead(self._batches(schema)), "Writing", Batch.count_rows, total)
         write_batches(staging, options.output, schema, batches, source)
 
-    def summary(self, method: str, parameters: dict[str, Any], n_clusters: int) -> Summary:
-        return Summary(
+    def summary(self, method: str, parameters: dict[str, Any], n_clusters: int) -> RunSummary:
+        return RunSummary(
             input=self.features.source.name,
             method=method,
             metric=self.features.metric,

@@ -28,7 +28,7 @@ Labeller = Callable[[Floats, int], Labels]
 
 
 @dataclass(frozen=True)
-class Job:
+class Pipeline:
     options: Namespace
     source: Source
     features: Features
@@ -86,7 +86,7 @@ def open_inputs(options: Namespace) -> Iterator[Source]:
         yield source
 
 
-def prepare_job(options: Namespace, source: Source) -> Job:
+def prepare(options: Namespace, source: Source) -> Pipeline:
     """Choose the columns and the parameters, and read the coordinates once."""
     by, weight = (name and source.find(name) for name in (options.by, options.weight))
     names, metric, notes = choose_columns(source, options, taken=[by, weight])
@@ -98,7 +98,7 @@ def prepare_job(options: Namespace, source: Source) -> Job:
     values = Values(source, names, never_grouped=metric == "geo")
     features = Features(source, values, metric, Values(source, [weight]) if weight else None)
     scan = _scan(features, params, options)
-    job = Job(options, source, features, scan, params, [*source.notes, *notes])
+    job = Pipeline(options, source, features, scan, params, [*source.notes, *notes])
     if options.scale:
         return replace(job, features=replace(features, scaling=measure_scaling(job.read())))
     if metric == "euclidean" and not options.columns and len(names) > 1:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from covey.cli.labelling import Labelling
 from covey.cli.methods import method_of
-from covey.cli.pipeline import Clustering, Job
+from covey.cli.pipeline import Clustering, Pipeline
 from covey.cli.table import cluster_table, in_terms_of_input, largest_clusters
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
@@ -24,11 +24,11 @@ from covey.report.outlines import Outlines, write_geojson
 from covey.report.page import render_page
 from covey.report.sample import PileCounter
 from covey.report.style import picture_format
-from covey.report.summary import Summary
+from covey.report.summary import RunSummary
 from covey.report.view import choose_view
 
 
-def write_results(job: Job, clustering: Clustering, staging: Staging) -> Summary:
+def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> RunSummary:
     """Write the rows in one pass that also measures and draws them, and then all else."""
     options = job.options
     labelling = Labelling(job.features, clustering.label, job.scan.whole)
@@ -50,14 +50,14 @@ def write_results(job: Job, clustering: Clustering, staging: Staging) -> Summary
     return summary
 
 
-def write_plot(staging: Staging, output: str, canvas: Canvas, summary: Summary) -> None:
+def write_plot(staging: Staging, output: str, canvas: Canvas, summary: RunSummary) -> None:
     from covey.report.picture import draw, save_picture
 
     with staging.open(output) as file:
         save_picture(draw(canvas, title=summary.headline()), file, picture_format(Path(output)))
 
 
-def _watching_piles(job: Job, labelling: Labelling) -> PileCounter:
+def _watching_piles(job: Pipeline, labelling: Labelling) -> PileCounter:
     piles = PileCounter(job.scan.sample, geo=job.params.metric == "geo")
     labelling.observers.append(lambda block, *_: piles.add(block.rows))
     return piles
@@ -72,7 +72,9 @@ def watching_canvas(labelling: Labelling, sample: Floats) -> Canvas:
     return canvas
 
 
-def _watching_outlines(job: Job, clustering: Clustering, labelling: Labelling) -> Outlines | None:
+def _watching_outlines(
+    job: Pipeline, clustering: Clustering, labelling: Labelling
+) -> Outlines | None:
     if format_of(Path(job.options.clusters or "")) != "geojson":
         return None
     outlines = Outlines(clustering.n_clusters, geo=job.params.metric == "geo")
@@ -81,7 +83,7 @@ def _watching_outlines(job: Job, clustering: Clustering, labelling: Labelling) -
 
 
 def _label_and_measure(
-    job: Job, clustering: Clustering, labelling: Labelling, staging: Staging
+    job: Pipeline, clustering: Clustering, labelling: Labelling, staging: Staging
 ) -> ClusterTable:
     if clustering.table:
         labelling.run(staging, job.options)
@@ -94,7 +96,7 @@ def _label_and_measure(
     return extents.table()
 
 
-def _totals(job: Job, clustering: Clustering) -> Totals:
+def _totals(job: Pipeline, clustering: Clustering) -> Totals:
     def parts() -> Iterator[Totals]:
         first = 0
         for rows in job.read():
@@ -107,8 +109,12 @@ def _totals(job: Job, clustering: Clustering) -> Totals:
 
 
 def _summary(
-    job: Job, clustering: Clustering, labelling: Labelling, table: ClusterTable, piles: PileCounter
-) -> Summary:
+    job: Pipeline,
+    clustering: Clustering,
+    labelling: Labelling,
+    table: ClusterTable,
+    piles: PileCounter,
+) -> RunSummary:
     groups = clustering.groups
     summary = labelling.summary(method_of(job.params), clustering.chosen, clustering.n_clusters)
     summary.notes = [*job.notes, *summary.notes, *(groups.notes if groups else [])]
@@ -118,7 +124,7 @@ def _summary(
     return summary
 
 
-def _save(job: Job, clustering: Clustering, table: ClusterTable, staging: Staging) -> None:
+def _save(job: Pipeline, clustering: Clustering, table: ClusterTable, staging: Staging) -> None:
     if clustering.model is None:
         raise CoveyError("This run keeps no model that --save could write. Leave --save out.")
     labels = clustering.label(job.scan.whole.rows, 0) if job.scan.whole else None
@@ -145,7 +151,7 @@ def _write_clusters(
 
 
 def _write_report(
-    job: Job, clusters: pa.Table, canvas: Canvas, summary: Summary, staging: Staging
+    job: Pipeline, clusters: pa.Table, canvas: Canvas, summary: RunSummary, staging: Staging
 ) -> None:
     from covey.report.picture import draw, save_picture
 

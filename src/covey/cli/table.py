@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from covey.cli.pipeline import Clustering, Groups, Job
+from covey.cli.pipeline import Clustering, Groups, Pipeline
 from covey.core.table import ClusterTable
 from covey.io.csv.lines import is_text
 from covey.report.clusters import table_columns
@@ -29,7 +29,7 @@ def largest_clusters(table: ClusterTable, groups: Groups | None) -> list[dict[st
     ]
 
 
-def in_terms_of_input(job: Job, table: ClusterTable) -> ClusterTable:
+def in_terms_of_input(job: Pipeline, table: ClusterTable) -> ClusterTable:
     """Undo any scaling, and count the representatives among all rows, not just the usable ones."""
     if job.features.scaling:
         table = job.features.scaling.undo_table(table)
@@ -45,7 +45,7 @@ def in_terms_of_input(job: Job, table: ClusterTable) -> ClusterTable:
 
 
 def cluster_table(
-    job: Job, clustering: Clustering, table: ClusterTable, brief: bool = False
+    job: Pipeline, clustering: Clustering, table: ClusterTable, brief: bool = False
 ) -> pa.Table:
     """Return a row for each cluster, or a `brief` table of a size that a person can read."""
     values = job.features.values
@@ -61,7 +61,7 @@ def cluster_table(
     return clusters
 
 
-def _representatives(job: Job, table: ClusterTable) -> pa.Table:
+def _representatives(job: Pipeline, table: ClusterTable) -> pa.Table:
     """Return the rows, with their coordinates as numbers however the file spells them."""
     values, cells = job.features.values, job.source.take(table.representatives)
     numbers = dict(zip(values.titles, values.matrix(cells).T, strict=True))

@@ -34,7 +34,7 @@ _KEYS = 2 * WIDTH  # int32 lanes in a register
 _LAST_KEY = 2**31 - 1
 
 
-class Pool(NamedTuple):
+class Candidates(NamedTuple):
     """Candidates. How many of them are in use is passed alongside."""
 
     points: Labels
@@ -42,18 +42,18 @@ class Pool(NamedTuple):
 
 
 class Ranker(NamedTuple):
-    """Scratch space for sorting a pool."""
+    """Scratch space for sorting candidates."""
 
     keys: Labels
     ranks: Labels
-    sorted: Pool
+    sorted: Candidates
 
 
 class Found(NamedTuple):
     """The neighbours of each query, nearest first."""
 
     indices: Labels  # (queries, k): positions in the tree's points
-    reach: Floats  # the squared distance to the last neighbour
+    squared_radius: Floats  # the squared distance to the last neighbour
     squares: Floats  # (queries, k) squared distances; has no rows unless asked for
 
     def blank(self, n_queries: int) -> "Found":
@@ -62,13 +62,13 @@ class Found(NamedTuple):
 
     def put(self, queries: Indices | Mask, part: "Found") -> None:
         """Take in the results of some of the queries."""
-        self.indices[queries], self.reach[queries] = part.indices, part.reach
+        self.indices[queries], self.squared_radius[queries] = part.indices, part.squared_radius
         if len(self.squares):
             self.squares[queries] = part.squares
 
 
-def pool_size(k: int) -> int:
-    """Return room for a crowded pool, one more leaf, and vectors that overhang the end."""
+def room_for(k: int) -> int:
+    """Return room for k candidates and spares, one more leaf, and vectors that overhang the end."""
     return 2 * k + 2 * LEAF + 3 * _KEYS
 
 
@@ -77,12 +77,12 @@ def new_found(n_queries: int, k: int, with_squares: bool = False) -> Found:
     return Found(np.empty((n_queries, k), np.int32), np.zeros(n_queries), squares)
 
 
-def new_pool(size: int) -> Pool:
-    return Pool(np.empty(size, np.int32), np.empty(size))
+def new_candidates(size: int) -> Candidates:
+    return Candidates(np.empty(size, np.int32), np.empty(size))
 
 
 def new_ranker(size: int) -> Ranker:
-    return Ranker(np.empty(size, np.int32), np.empty(size, np.int32), new_pool(size))
+    return Ranker(np.empty(size, np.int32), np.empty(size, np.int32), new_candidates(size))
 
 
 @inline
@@ -91,10 +91,10 @@ def is_crowded(count: int, k: int) -> bool:
 
 
 @inline
-def append(pool: Pool, count: int, points: Lanes, squares: Lanes, bits: int) -> int:
+def append(candidates: Candidates, count: int, points: Lanes, squares: Lanes, bits: int) -> int:
     """Add the lanes whose bits are set, and return the new count."""
-    store(pool.points, count, pack(points, bits))
-    store(pool.squares, count, pack(squares, bits))
+    store(candidates.points, count, pack(points, bits))
+    store(candidates.squares, count, pack(squares, bits))
     return count + int(count_bits(bits))
 
 
@@ -123,25 +123,25 @@ def loose_bound(squares: Floats, count: int, k: int) -> float:
 
 
 @inline
-def drop_beyond(pool: Pool, count: int, bound: float) -> int:
+def drop_beyond(candidates: Candidates, count: int, bound: float) -> int:
     """Keep the candidates within the bound, and return their count."""
-    store(pool.squares, count, splat(np.inf))
+    store(candidates.squares, count, splat(np.inf))
     kept = 0
     for start in range(0, count, WIDTH):
-        squares = load(pool.squares, start)
-        kept = append(pool, kept, load(pool.points, start), squares, squares <= bound)
+        squares = load(candidates.squares, start)
+        kept = append(candidates, kept, load(candidates.points, start), squares, squares <= bound)
     return kept
 
 
 @inline
-def measure(points: Stored, query: Floats, pool: Pool, count: int) -> None:
+def measure(points: Stored, query: Floats, candidates: Candidates, count: int) -> None:
     """Write the exact squared distance of each candidate."""
     # Each sum must run in column order, so four run side by side to keep the adders busy.
     for start in range(0, count, 4):
-        first, second = pool.points[start], pool.points[min(start + 1, count - 1)]
+        first, second = candidates.points[start], candidates.points[min(start + 1, count - 1)]
         third, fourth = (
-            pool.points[min(start + 2, count - 1)],
-            pool.points[min(start + 3, count - 1)],
+            candidates.points[min(start + 2, count - 1)],
+            candidates.points[min(start + 3, count - 1)],
         )
         to_first = to_second = to_third = to_fourth = 0.0
         for column in range(len(query)):
@@ -149,8 +149,8 @@ def measure(points: Stored, query: Floats, pool: Pool, count: int) -> None:
             to_second += _square(points[np.uint32(second), column] - query[column])
             to_third += _square(points[np.uint32(third), column] - query[column])
             to_fourth += _square(points[np.uint32(fourth), column] - query[column])
-        pool.squares[start], pool.squares[start + 1] = to_first, to_second
-        pool.squares[start + 2], pool.squares[start + 3] = to_third, to_fourth
+        candidates.squares[start], candidates.squares[start + 1] = to_first, to_second
+        candidates.squares[start + 2], candidates.squares[start + 3] = to_third, to_fourth
 
 
 @inline
@@ -159,13 +159,16 @@ def _square(value: float) -> float:
 
 
 @step
-def rank(points: Stored, pool: Pool, count: int, ranker: Ranker) -> None:
+def rank(points: Stored, candidates: Candidates, count: int, ranker: Ranker) -> None:
     """Write the candidates, in exact order, to `ranker.sorted`."""
-    _rank_roughly(pool.squares, count, ranker)
+    _rank_roughly(candidates.squares, count, ranker)
     result = ranker.sorted
     for index in range(count):
         place = np.uint32(ranker.ranks[index])
-        result.points[place], result.squares[place] = pool.points[index], pool.squares[index]
+        result.points[place], result.squares[place] = (
+            candidates.points[index],
+            candidates.squares[index],
+        )
     unsure = 0
     for index in range(count - 1):
         unsure += result.squares[index] >= result.squares[index + 1]
@@ -193,27 +196,33 @@ def _rank_roughly(squares: Floats, count: int, ranker: Ranker) -> None:
 
 
 @inline
-def _insertion_sort(points: Stored, pool: Pool, count: int) -> None:
+def _insertion_sort(points: Stored, candidates: Candidates, count: int) -> None:
     for index in range(1, count):
         place = index
-        while place > 0 and _is_nearer(points, pool, place, place - 1):
-            _swap(pool, place, place - 1)
+        while place > 0 and _is_nearer(points, candidates, place, place - 1):
+            _swap(candidates, place, place - 1)
             place -= 1
 
 
 @inline
-def _is_nearer(points: Stored, pool: Pool, first: int, second: int) -> bool:
+def _is_nearer(points: Stored, candidates: Candidates, first: int, second: int) -> bool:
     mine, theirs = np.uint32(first), np.uint32(second)
-    if pool.squares[mine] != pool.squares[theirs]:
-        return bool(pool.squares[mine] < pool.squares[theirs])
-    return precedes(points, pool.points[mine], pool.points[theirs])
+    if candidates.squares[mine] != candidates.squares[theirs]:
+        return bool(candidates.squares[mine] < candidates.squares[theirs])
+    return precedes(points, candidates.points[mine], candidates.points[theirs])
 
 
 @inline
-def _swap(pool: Pool, first: int, second: int) -> None:
+def _swap(candidates: Candidates, first: int, second: int) -> None:
     one, other = np.uint32(first), np.uint32(second)
-    pool.points[one], pool.points[other] = pool.points[other], pool.points[one]
-    pool.squares[one], pool.squares[other] = pool.squares[other], pool.squares[one]
+    candidates.points[one], candidates.points[other] = (
+        candidates.points[other],
+        candidates.points[one],
+    )
+    candidates.squares[one], candidates.squares[other] = (
+        candidates.squares[other],
+        candidates.squares[one],
+    )
 
 
 @inline
@@ -227,24 +236,24 @@ def precedes(points: Stored, first: int, second: int) -> bool:
 
 
 @step
-def keep_first(points: Stored, pool: Pool, count: int, k: int, ranker: Ranker) -> float:
-    """Leave exactly the k first candidates in the pool, and return the last one's square."""
+def keep_first(points: Stored, candidates: Candidates, count: int, k: int, ranker: Ranker) -> float:
+    """Leave exactly the k first candidates, and return the last one's square."""
     worst, kept = 0, k  # ties are slow to sort, so first drop what loses to k candidates already
     for index in range(1, count):
         if index < k:
-            worst = index if _is_nearer(points, pool, worst, index) else worst
-        elif _is_nearer(points, pool, index, worst):
-            _swap(pool, kept, index)
+            worst = index if _is_nearer(points, candidates, worst, index) else worst
+        elif _is_nearer(points, candidates, index, worst):
+            _swap(candidates, kept, index)
             kept += 1
-    rank(points, pool, kept, ranker)
+    rank(points, candidates, kept, ranker)
     for index in range(k):
-        pool.points[index] = ranker.sorted.points[index]
-        pool.squares[index] = ranker.sorted.squares[index]
-    return float(pool.squares[k - 1])
+        candidates.points[index] = ranker.sorted.points[index]
+        candidates.squares[index] = ranker.sorted.squares[index]
+    return float(candidates.squares[k - 1])
 
 
 @inline
-def report(ranked: Pool, skipped: int, found: Found, query: int) -> None:
+def report(ranked: Candidates, skipped: int, found: Found, query: int) -> None:
     """Write the first of the ranked candidates as a query's neighbours, but for `skipped`."""
     k = found.indices.shape[1]
     gap = 0 if skipped != NOBODY else k
@@ -255,7 +264,7 @@ def report(ranked: Pool, skipped: int, found: Found, query: int) -> None:
         found.indices[row, place] = ranked.points[place + 1]
     for place in range(gap):
         found.indices[row, place] = ranked.points[place]
-    found.reach[row] = ranked.squares[k - 1 + (gap < k)]
+    found.squared_radius[row] = ranked.squares[k - 1 + (gap < k)]
     if len(found.squares):
         for place in range(k):
             found.squares[row, place] = ranked.squares[place + (place >= gap)]

@@ -34,14 +34,14 @@ class NeighborGraph:
     point_of_row: Labels
     metric: Metric
     neighbors: Labels  # (points, n_neighbors), nearest first
-    reach: Floats  # the squared chord to the last neighbour
+    squared_radius: Floats  # the squared chord to the last neighbour
 
     @classmethod
     def search(cls, distinct: Distinct, k: int, metric: Metric) -> Self:
         """Find the exact k nearest neighbours."""
         check_lists(len(distinct.copies), k)
         found = search_own(distinct.tree, k)
-        return cls(*distinct, metric, found.indices, found.reach)
+        return cls(*distinct, metric, found.indices, found.squared_radius)
 
     @classmethod
     def from_table(cls, rows: Rows, table: ArrayLike, k: int | None, metric: Metric) -> Self:
@@ -57,7 +57,7 @@ class NeighborGraph:
         point_or_none = np.append(distinct.point_of_row, np.int32(-1))  # where -1 points
         found, short = rank_lists(tree.points, point_or_none[take_rows(table, tree.order)], k)
         found.put(short, search_own(tree, k, positions=np.flatnonzero(short)))
-        return cls(*distinct, metric, found.indices, found.reach)
+        return cls(*distinct, metric, found.indices, found.squared_radius)
 
     @property
     def n_neighbors(self) -> int:
@@ -86,8 +86,8 @@ class NeighborGraph:
                 f"{n_neighbors} asked for. Build it with a larger n_neighbors."
             )
         neighbors = self.neighbors[:, :n_neighbors].copy()
-        reach = squares_to(self.tree.points, neighbors[:, -1:])[:, 0]
-        return replace(self, neighbors=neighbors, reach=reach)
+        squared_radius = squares_to(self.tree.points, neighbors[:, -1:])[:, 0]
+        return replace(self, neighbors=neighbors, squared_radius=squared_radius)
 
     def to_sparse(
         self, weights: Literal["count", "jaccard"] = "count", min_shared: int = 1

@@ -10,16 +10,16 @@ from covey.jit.decorators import kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.candidates import (
     NOBODY,
+    Candidates,
     Found,
-    Pool,
     Ranker,
     measure,
+    new_candidates,
     new_found,
-    new_pool,
     new_ranker,
-    pool_size,
     rank,
     report,
+    room_for,
 )
 from covey.neighbors.tree import Stored
 
@@ -32,7 +32,7 @@ def squares_to(points: Stored, neighbors: NDArray[Any], first: int = 0) -> Float
     def measure_some(span: slice) -> None:
         queries = for_kernel(points[first:][span], np.float64)
         lists = for_kernel(neighbors[span], np.int32)
-        _measure_lists(points, queries, lists, squares[span], np.empty(pool_size(k)))
+        _measure_lists(points, queries, lists, squares[span], np.empty(room_for(k)))
 
     parallel_map(measure_some, _tasks(points, neighbors))
     return squares
@@ -44,11 +44,11 @@ def rank_lists(points: Stored, candidates: Labels, k: int) -> tuple[Found, Mask]
     Negative entries, repeats and the point itself are no candidates.
     """
     found, short = new_found(len(candidates), k), np.zeros(len(candidates), np.bool_)
-    size = pool_size(candidates.shape[1])
+    size = room_for(candidates.shape[1])
 
     def rank_some(span: slice) -> None:
         queries, lists = for_kernel(points[span], np.float64), np.sort(candidates[span], axis=1)
-        scratch = new_pool(size), new_ranker(size)
+        scratch = new_candidates(size), new_ranker(size)
         _rank_lists(points, queries, lists, span.start, found, short, *scratch)
 
     parallel_map(rank_some, _tasks(points, candidates) if k else [])
@@ -64,7 +64,7 @@ def _measure_lists(
     points: Stored, queries: Points, lists: Labels, squares: Floats, scratch: Floats
 ) -> None:
     for query in range(len(queries)):
-        measure(points, queries[query], Pool(lists[query], scratch), lists.shape[1])
+        measure(points, queries[query], Candidates(lists[query], scratch), lists.shape[1])
         for place in range(lists.shape[1]):
             squares[query, place] = scratch[place]
 
@@ -77,17 +77,17 @@ def _rank_lists(
     first: int,
     found: Found,
     short: Mask,
-    pool: Pool,
+    shortlist: Candidates,
     ranker: Ranker,
 ) -> None:
     for query in range(len(queries)):
         count, previous = 0, -1
         for candidate in sorted_lists[query]:
             if candidate > previous and candidate != first + query:
-                pool.points[count], previous = candidate, candidate
+                shortlist.points[count], previous = candidate, candidate
                 count += 1
         short[first + query] = count < found.indices.shape[1]
         if not short[first + query]:
-            measure(points, queries[query], pool, count)
-            rank(points, pool, count, ranker)
+            measure(points, queries[query], shortlist, count)
+            rank(points, shortlist, count, ranker)
             report(ranker.sorted, NOBODY, found, first + query)

@@ -13,18 +13,18 @@ from covey.jit.decorators import inline, kernel, step
 from covey.jit.lanes import load, lowest_bit, smaller, store
 from covey.neighbors.candidates import (
     NOBODY,
+    Candidates,
     Found,
-    Pool,
     Ranker,
     drop_beyond,
     is_crowded,
     keep_first,
     loose_bound,
     measure,
-    new_pool,
+    new_candidates,
     new_ranker,
-    pool_size,
     report,
+    room_for,
 )
 from covey.neighbors.estimates import (
     BLOCK,
@@ -43,7 +43,7 @@ from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, s
 _WILD = 1e6  # a value this many leaf widths from the rest is a stray, such as -9e30 for "missing"
 
 
-class _Packet(NamedTuple):
+class _Batch(NamedTuple):
     """The state of the queries that walk together."""
 
     estimator: Estimator
@@ -52,7 +52,7 @@ class _Packet(NamedTuple):
     lasts: Indices  # the k-th candidate, if the bound is its exact square, or else NOBODY
     cutoffs: Singles  # the largest estimate that a neighbour can have
     counts: Indices
-    pools: Pool  # a stretch for each query, holding estimates
+    stretches: Candidates  # a stretch for each query, holding estimates
     nearest: Singles  # scratch space for one block
 
 
@@ -66,7 +66,7 @@ def search_in_packets(
     typical = _typical_leaf_width(tree)
     scratch = (
         _new_packet(width, k, queries.shape[1], typical),
-        new_ranker(pool_size(k)),
+        new_ranker(room_for(k)),
         new_stack(),
     )
     wild = _wild_queries(queries, typical)
@@ -81,15 +81,15 @@ def search_in_packets(
     return leaves
 
 
-def _new_packet(width: int, k: int, columns: int, typical: float) -> _Packet:
-    return _Packet(
+def _new_packet(width: int, k: int, columns: int, typical: float) -> _Batch:
+    return _Batch(
         new_estimator(width, columns, typical),
         box=np.empty((2, columns)),
         bounds=np.empty(width),
         lasts=np.empty(width, np.int64),
         cutoffs=np.empty(width, np.float32),
         counts=np.empty(width, np.int64),
-        pools=new_pool(width * pool_size(k)),
+        stretches=new_candidates(width * room_for(k)),
         nearest=np.empty(BLOCK, np.float32),
     )
 
@@ -124,7 +124,7 @@ def _search(
     k: int,
     together: int,
     found: Found,
-    packet: _Packet,
+    packet: _Batch,
     ranker: Ranker,
     stack: Stack,
 ) -> int:
@@ -140,7 +140,7 @@ def _search(
 
 
 @inline
-def _begin(packet: _Packet, members: Points) -> None:
+def _begin(packet: _Batch, members: Points) -> None:
     enclose(members, packet.box)
     set_queries(packet.estimator, members)
     for query in range(len(packet.counts)):
@@ -149,9 +149,7 @@ def _begin(packet: _Packet, members: Points) -> None:
 
 
 @inline
-def _walk(
-    tree: Tree, members: Points, k: int, packet: _Packet, ranker: Ranker, stack: Stack
-) -> int:
+def _walk(tree: Tree, members: Points, k: int, packet: _Batch, ranker: Ranker, stack: Stack) -> int:
     """Visit every leaf that may hold a neighbour, and count them.
 
     A first round takes the leaves beside the packet, wherever they are in the tree, so that every
@@ -176,7 +174,7 @@ def _walk(
 
 @inline
 def _visit(
-    points: Stored, leaf: int, members: Points, k: int, packet: _Packet, ranker: Ranker
+    points: Stored, leaf: int, members: Points, k: int, packet: _Batch, ranker: Ranker
 ) -> bool:
     """Offer a leaf's points to the queries. Return whether a bound may have shrunk."""
     residents, n_blocks = points[leaf * LEAF : (leaf + 1) * LEAF], -(-len(members) // BLOCK)
@@ -194,9 +192,9 @@ def _visit(
 
 
 @inline
-def _admit(packet: _Packet, block: int, first_point: int, n_points: int, k: int) -> int:
-    """Add a leaf's points to the pools that they may belong in. Return the crowded lanes."""
-    estimates, size = packet.estimator.estimates, len(packet.pools.points) // len(packet.counts)
+def _admit(packet: _Batch, block: int, first_point: int, n_points: int, k: int) -> int:
+    """Add a leaf's points to the stretches that they may belong in. Return the crowded lanes."""
+    estimates, size = packet.estimator.estimates, len(packet.stretches.points) // len(packet.counts)
     cutoffs, crowded = load(packet.cutoffs, block * BLOCK, BLOCK), 0
     for point in range(0, n_points, 2):  # two at a time, to mispredict half as often
         offset = (block * LEAF + point) * BLOCK
@@ -210,15 +208,15 @@ def _admit(packet: _Packet, block: int, first_point: int, n_points: int, k: int)
             query = np.uint32(block * BLOCK + lane)
             count = packet.counts[query]
             place = np.uint64(query * size + count)
-            packet.pools.points[place] = first_point + row
-            packet.pools.squares[place] = estimates[block, row, lane]
+            packet.stretches.points[place] = first_point + row
+            packet.stretches.squares[place] = estimates[block, row, lane]
             packet.counts[query] = count + 1
             crowded |= is_crowded(count + 1, k) << lane
     return crowded
 
 
 @inline
-def _bound_by_nearest(packet: _Packet, block: int, n_points: int) -> bool:
+def _bound_by_nearest(packet: _Batch, block: int, n_points: int) -> bool:
     """Bound each query by its nearest point in the leaf, which is all that it needs."""
     estimates, offset = packet.estimator.estimates, block * LEAF * BLOCK
     nearest = load(estimates, offset, BLOCK)
@@ -235,31 +233,31 @@ def _bound_by_nearest(packet: _Packet, block: int, n_points: int) -> bool:
 
 
 @inline
-def _narrow(packet: _Packet, query: int, bound: float) -> None:
+def _narrow(packet: _Batch, query: int, bound: float) -> None:
     if bound < packet.bounds[query]:
         packet.bounds[query], packet.lasts[query] = bound, NOBODY
         packet.cutoffs[query] = largest_estimate(packet.estimator, query, bound)
 
 
 @inline
-def _pool_of(packet: _Packet, query: int) -> Pool:
-    start = query * (len(packet.pools.points) // len(packet.counts))
-    return Pool(packet.pools.points[start:], packet.pools.squares[start:])
+def _pool_of(packet: _Batch, query: int) -> Candidates:
+    start = query * (len(packet.stretches.points) // len(packet.counts))
+    return Candidates(packet.stretches.points[start:], packet.stretches.squares[start:])
 
 
 @step
 def _thin(
-    points: Stored, members: Points, query: int, k: int, last: bool, packet: _Packet, ranker: Ranker
+    points: Stored, members: Points, query: int, k: int, last: bool, packet: _Batch, ranker: Ranker
 ) -> None:
     """Drop the candidates that are surely too far. The last time, leave the exact answer."""
-    pool, count = _pool_of(packet, query), packet.counts[query]
-    enough = loose_bound(pool.squares, count, k)
+    candidates, count = _pool_of(packet, query), packet.counts[query]
+    enough = loose_bound(candidates.squares, count, k)
     _narrow(packet, query, largest_square(packet.estimator, query, enough))
-    count = drop_beyond(pool, count, min(packet.cutoffs[query], UNBOUNDED))
+    count = drop_beyond(candidates, count, min(packet.cutoffs[query], UNBOUNDED))
     if last or is_crowded(count, k):  # the estimates cannot tell these points apart
-        measure(points, members[query], pool, count)
-        _narrow(packet, query, keep_first(points, pool, count, k, ranker))
-        packet.lasts[query], count = pool.points[k - 1], k
+        measure(points, members[query], candidates, count)
+        _narrow(packet, query, keep_first(points, candidates, count, k, ranker))
+        packet.lasts[query], count = candidates.points[k - 1], k
         for index in range(0 if last else k):
-            pool.squares[index] = as_estimate(packet.estimator, pool.squares[index])
+            candidates.squares[index] = as_estimate(packet.estimator, candidates.squares[index])
     packet.counts[query] = count

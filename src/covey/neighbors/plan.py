@@ -23,19 +23,19 @@ _PACKET_GAIN = 3.5  # how much less a leaf costs each query in a packet
 _QUERIES_FOR_A_TRIAL = 2048
 
 
-class Plan(NamedTuple):
+class SearchPlan(NamedTuple):
     run: Run  # takes queries, the point that each skips, and where to write
     task_size: int
 
 
-def make_plan(tree: Tree, k: int, n_queries: int, source: Source) -> Plan:
-    """Plan a search for the queries that `source` gives, in spatial order."""
+def make_plan(tree: Tree, k: int, n_queries: int, source: Source) -> SearchPlan:
+    """SearchPlan a search for the queries that `source` gives, in spatial order."""
     n_points, columns = tree.points.shape
     singly, narrow = partial(search_singly, tree, k), partial(search_in_packets, BLOCK, tree, k)
 
-    def plan(run: Run, unit: int, reached: float) -> Plan:
+    def plan(run: Run, unit: int, reached: float) -> SearchPlan:
         quick = min(2**32 / (reached * columns), 2**19 / (k + LEAF), max(n_queries / 8, 256))
-        return Plan(run, max(int(quick) // unit, 1) * unit)
+        return SearchPlan(run, max(int(quick) // unit, 1) * unit)
 
     if columns < WIDTH or (len(tree.leaves) and n_queries < _QUERIES_FOR_A_TRIAL):
         return plan(singly, 512, (k + LEAF) << columns)

@@ -23,7 +23,7 @@ _CACHED_POINTS = 1 << 16  # a tree of this size is searched as fast in any order
 def nearest(tree: Tree, queries: NDArray[Any]) -> tuple[Indices, Floats]:
     """Return each query's nearest point, as a row of the tree's input, and its squared distance."""
     found = search(tree, queries, 1)
-    return tree.order[found.indices[:, 0]], found.reach
+    return tree.order[found.indices[:, 0]], found.squared_radius
 
 
 def search(tree: Tree, queries: NDArray[Any], k: int, with_squares: bool = False) -> Found:

@@ -9,19 +9,19 @@ from covey.jit.decorators import inline, kernel
 from covey.jit.lanes import WIDTH, lane_indices, least, load, repeat, store
 from covey.neighbors.candidates import (
     NOBODY,
+    Candidates,
     Found,
-    Pool,
     Ranker,
     append,
     drop_beyond,
     is_crowded,
     keep_first,
     loose_bound,
-    new_pool,
+    new_candidates,
     new_ranker,
-    pool_size,
     rank,
     report,
+    room_for,
 )
 from covey.neighbors.tree import LEAF, Tree
 from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, start_walk
@@ -29,9 +29,9 @@ from covey.neighbors.walk import DONE, UNBOUNDED, Stack, new_stack, next_leaf, s
 
 def search_singly(tree: Tree, k: int, queries: Points, skipped: Labels, found: Found) -> int:
     """Fill `found` from each query's k nearest points but `skipped`. Count the leaves reached."""
-    size = pool_size(k)
+    size = room_for(k)
     slack = (1 + 2 / k**0.5) ** (2 / queries.shape[1])  # two standard deviations of the volume
-    scratch = new_pool(size), new_ranker(size), new_stack()
+    scratch = new_candidates(size), new_ranker(size), new_stack()
     return _search(tree, queries, skipped, k, slack, found, *scratch)
 
 
@@ -43,7 +43,7 @@ def _search(
     k: int,
     slack: float,
     found: Found,
-    pool: Pool,
+    candidates: Candidates,
     ranker: Ranker,
     stack: Stack,
 ) -> int:
@@ -52,21 +52,29 @@ def _search(
         guess = min(usual * slack, UNBOUNDED) if k > 2 else UNBOUNDED
         count = attempt = 0
         while count < k:
-            count, reached = _gather(tree, queries[query], k, guess, pool, ranker, stack)
+            count, reached = _gather(tree, queries[query], k, guess, candidates, ranker, stack)
             leaves += reached
             guess = min(guess * slack * slack, UNBOUNDED) if attempt == 0 else UNBOUNDED
             attempt += 1
-        rank(tree.points, pool, count, ranker)
+        rank(tree.points, candidates, count, ranker)
         report(ranker.sorted, skipped[query], found, query)
-        usual = min(0.7 * usual + 0.3 * found.reach[query], 2 * found.reach[query])
+        usual = min(
+            0.7 * usual + 0.3 * found.squared_radius[query], 2 * found.squared_radius[query]
+        )
     return leaves
 
 
 @inline
 def _gather(
-    tree: Tree, query: Floats, k: int, bound: float, pool: Pool, ranker: Ranker, stack: Stack
+    tree: Tree,
+    query: Floats,
+    k: int,
+    bound: float,
+    candidates: Candidates,
+    ranker: Ranker,
+    stack: Stack,
 ) -> tuple[int, int]:
-    """Pool points within the bound, the k nearest among them. Count them and the leaves reached."""
+    """Gather points within the bound, the k nearest among them. Count them, and the leaves met."""
     count, leaves, last, height = 0, 0, NOBODY, start_walk(stack)
     while True:
         leaf, _, height = next_leaf(tree, query, query, bound, last, stack, height)
@@ -85,10 +93,10 @@ def _gather(
         for start in range(0, LEAF, WIDTH):
             part = load(ranker.sorted.squares, start)
             points = lane_indices(leaf * LEAF + start)
-            count = append(pool, count, points, part, part <= bound)
+            count = append(candidates, count, points, part, part <= bound)
         if is_crowded(count, k):
-            bound, last = min(bound, loose_bound(pool.squares, count, k)), NOBODY
-            count = drop_beyond(pool, count, bound)
+            bound, last = min(bound, loose_bound(candidates.squares, count, k)), NOBODY
+            count = drop_beyond(candidates, count, bound)
             if count > k + k // 2:  # ties
-                bound, count = keep_first(tree.points, pool, count, k, ranker), k
-                last = pool.points[k - 1]
+                bound, count = keep_first(tree.points, candidates, count, k, ranker), k
+                last = candidates.points[k - 1]

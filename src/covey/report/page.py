@@ -11,7 +11,7 @@ from covey import __version__
 from covey.core.words import counted, listed
 from covey.io.csv.lines import is_numeric
 from covey.report.style import PALETTE
-from covey.report.summary import METHOD_NAMES, Summary
+from covey.report.summary import METHOD_NAMES, RunSummary
 
 _MOST_COLUMNS = 40
 _LONGEST_CELL = 120
@@ -37,7 +37,9 @@ footer { margin-top: 2em; font-size: 13px }
 """
 
 
-def render_page(summary: Summary, settings: dict[str, Any], clusters: pa.Table, png: bytes) -> str:
+def render_page(
+    summary: RunSummary, settings: dict[str, Any], clusters: pa.Table, png: bytes
+) -> str:
     """Return the report. `clusters` is the top of the cluster table."""
     notes = "".join(f"<li>{escape(note)}</li>" for note in summary.warnings())
     facts = {"columns": listed(summary.columns, 40), "method": METHOD_NAMES[summary.method]}

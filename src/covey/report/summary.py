@@ -13,7 +13,7 @@ METHOD_NAMES = {"cfplus": "CFPlus", "snn": "SNN"}
 
 
 @dataclass
-class Summary:
+class RunSummary:
     input: str
     method: str
     metric: str

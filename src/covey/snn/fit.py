@@ -37,7 +37,7 @@ def cluster(rows: Rows, params: SNNParams, graph: NeighborGraph | None = None) -
     chosen = choose(graph, params)
     graph = graph.cut(chosen.n_neighbors)
     labels, core = label_points(graph, chosen, params)
-    model = SNNModel(params, chosen, rows.shape[1], graph.tree, labels, graph.reach)
+    model = SNNModel(params, chosen, rows.shape[1], graph.tree, labels, graph.squared_radius)
     return _for_rows(rows, graph.point_of_row, model, core)
 
 

@@ -50,7 +50,7 @@ class SNNModel:
             closest = found.indices[:, 0]
             labels[span] = self.labels.take(closest)
             if not self.params.assign_all:
-                labels[span][found.reach > self.reach.take(closest)] = NOISE
+                labels[span][found.squared_radius > self.reach.take(closest)] = NOISE
 
         list(map_blocks(label, rows, self.metric, "labels", _block_size(rows)))
         return labels

@@ -42,5 +42,5 @@ def adopt_strays(graph: NeighborGraph, groups: Labels) -> None:
     hosts = np.arange(len(groups))
     hosts[strays] = graph.neighbors[strays, settled[graph.neighbors[strays]].argmax(axis=1)]
     squares = squares_to(graph.tree.points, hosts[:, None])[:, 0]
-    joining = settled[hosts] & is_near(squares, graph.reach, graph.reach[hosts])
+    joining = settled[hosts] & is_near(squares, graph.squared_radius, graph.squared_radius[hosts])
     groups[joining] = groups[hosts[joining]]

@@ -18,8 +18,8 @@ from covey.cfplus.job.start import begin
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.stream import Stream
-from covey.cfplus.summary.summariser import Condenser, chunk_rows
-from covey.cfplus.summary.summary import Summary, Tally, TooManyMicroclusters
+from covey.cfplus.summary.summariser import Summariser, chunk_rows
+from covey.cfplus.summary.summary import Summary, TooManyMicroclusters, WeightTotals
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices, Rows
 from covey.core.table import Totals
@@ -46,7 +46,7 @@ class Fit(NamedTuple):
 class Digest(NamedTuple):
     """What the driver learns of one split's summary."""
 
-    tally: Tally
+    weight_totals: WeightTotals
     size: int
     sample: Entries  # those with the smallest of random keys, as in reservoir sampling
     keys: Floats
@@ -83,27 +83,29 @@ def _draft(
     job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary
 ) -> tuple[CFPlusModel, Totals | None]:
     """Return the grouped microclusters at the threshold of `empty`, and their totals if known."""
-    condenser = empty.condenser
+    summariser = empty.summariser
     mapped = job.scan(splits, partial(_summarise, empty, stream.n_columns, plan))
     reports = job.collect("map", mapped, Digest, TooManyMicroclusters)
     for refusal in reports.all(TooManyMicroclusters):
         raise refusal
     digests = reports.all(Digest)
-    tally = reduce(Tally.plus, (digest.tally for digest in digests), Tally())
+    weight_totals = reduce(
+        WeightTotals.plus, (digest.weight_totals for digest in digests), WeightTotals()
+    )
     regions = _plan_regions(job, digests, plan)
     if regions is None:
         is_whole = all(digest.sample.size == digest.size for digest in digests)
         parts = [digest.sample for digest in digests] if is_whole else job.fetch(mapped, Entries)
-        summary, tree = Summary(condenser, tuple(parts), tally).finished()
+        summary, tree = Summary(summariser, tuple(parts), weight_totals).finished()
         entries = tree.microclusters
-        _check_size(job, entries.size, condenser)
-        groups = group_microclusters(tree, condenser.threshold, tally.unit, stream.params)
+        _check_size(job, entries.size, summariser)
+        groups = group_microclusters(tree, summariser.threshold, weight_totals.unit, stream.params)
     else:
-        reduced = _reduce_by_region(job, mapped, regions, condenser)
-        entries, groups = group_regions(job, reduced, condenser)
-        summary = Summary(condenser, (entries,), tally)
+        reduced = _reduce_by_region(job, mapped, regions, summariser)
+        entries, groups = group_regions(job, reduced, summariser)
+        summary = Summary(summariser, (entries,), weight_totals)
     stream = replace(stream, summary=summary)
-    draft = CFPlusModel.of_groups(stream, condenser.distance, entries, groups)
+    draft = CFPlusModel.of_groups(stream, summariser.distance, entries, groups)
     return draft, None if regions else draft.settled_totals()
 
 
@@ -124,14 +126,14 @@ def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None
 
 
 def _reduce_by_region(
-    job: Job, mapped: Mail, regions: Regions, condenser: Condenser
+    job: Job, mapped: Mail, regions: Regions, summariser: Summariser
 ) -> list[Report]:
     n_splits = max(task.part for task in job.costs[-1].tasks) + 1
     routed = job.exchange(partial(_route, regions), n_splits, of(mapped, Entries))
     n_tasks = int(regions.tasks.max()) + 1
-    reduced = job.exchange(partial(_reduce, regions, condenser), n_tasks, of(routed, Shipment))
+    reduced = job.exchange(partial(_reduce, regions, summariser), n_tasks, of(routed, Shipment))
     sizes = job.collect("reduce", reduced, int).all(int)
-    _check_size(job, sum(sizes), condenser)
+    _check_size(job, sum(sizes), summariser)
     return job.fetch(reduced, Report)
 
 
@@ -144,10 +146,10 @@ def _total(job: Job, splits: Splits, model: CFPlusModel) -> Totals:
     return totals
 
 
-def _check_size(job: Job, microclusters: int, condenser: Condenser) -> None:
+def _check_size(job: Job, microclusters: int, summariser: Summariser) -> None:
     """Refuse a model that is too large, before it comes to the driver."""
-    dimensions = len(condenser.anchor)
-    allowed = condenser.params.microcluster_limit(dimensions)
+    dimensions = len(summariser.anchor)
+    allowed = summariser.params.microcluster_limit(dimensions)
     shareable = job.engine.largest_shared / (8 * dimensions + 36)
     if microclusters > min(allowed, shareable):
         limit = (
@@ -156,7 +158,7 @@ def _check_size(job: Job, microclusters: int, condenser: Condenser) -> None:
             else f"the {shareable:,.0f} that this engine can send to its tasks. Raise threshold"
         )
         raise TooManyMicroclusters(
-            f"threshold={condenser.distance:g} needs {microclusters:,} microclusters, more than "
+            f"threshold={summariser.distance:g} needs {microclusters:,} microclusters, more than "
             f'{limit}, or use threshold="auto".'
         )
 
@@ -164,8 +166,8 @@ def _check_size(job: Job, microclusters: int, condenser: Condenser) -> None:
 def _summarise(
     empty: Summary, columns: int, plan: Plan, split: int, batches: Iterable[Rows]
 ) -> Outbox:
-    dimensions = len(empty.condenser.anchor)
-    metric, values = empty.condenser.params.metric, 2 * chunk_rows(dimensions) * columns
+    dimensions = len(empty.summariser.anchor)
+    metric, values = empty.summariser.params.metric, 2 * chunk_rows(dimensions) * columns
     try:
         summary = reduce(Summary.plus, usable_blocks(batches, metric, values, columns), empty)
         if not summary.parts:
@@ -177,7 +179,7 @@ def _summarise(
     keys = np.random.default_rng([plan.seed, split]).random(entries.size)
     most = plan.sample_size or max(_MOST_SAMPLED_VALUES // dimensions, 256)
     kept = np.sort(np.argsort(keys)[:most])
-    yield DRIVER, Digest(summary.tally, entries.size, entries.take(kept), keys[kept])
+    yield DRIVER, Digest(summary.weight_totals, entries.size, entries.take(kept), keys[kept])
     yield split, entries
 
 
@@ -187,15 +189,15 @@ def _route(regions: Regions, _: int, inbox: Inbox) -> Outbox:
         yield regions.tasks[region], Shipment(region, entries.take(members))
 
 
-def _reduce(regions: Regions, condenser: Condenser, task: int, inbox: Inbox) -> Outbox:
+def _reduce(regions: Regions, summariser: Summariser, task: int, inbox: Inbox) -> Outbox:
     # A region is convex, so with a tree of its own its microclusters stay inside it.
     shipments = inbox.all(Shipment)
     for region in sorted({shipment.region for shipment in shipments}):
         parts = [entries for to, entries in shipments if to == region]
-        tree = condenser.tree(condenser.gather(Entries.join(parts)))
+        tree = summariser.tree(summariser.gather(Entries.join(parts)))
         margins = regions.margins(tree.microclusters.means, region)
         yield DRIVER, tree.microclusters.size
-        yield DRIVER, describe(task, tree, margins, condenser)
+        yield DRIVER, describe(task, tree, margins, summariser)
 
 
 def _add_up(model: CFPlusModel, _: int, batches: Iterable[Rows]) -> Outbox:

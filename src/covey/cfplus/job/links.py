@@ -27,8 +27,8 @@ from covey.cfplus.density import (
 from covey.cfplus.erc import Links, link_components
 from covey.cfplus.group import group_terrain, needs_terrain
 from covey.cfplus.peaks import Saddles, highest_saddles
-from covey.cfplus.summary.summariser import Condenser
-from covey.cfplus.tree.build import Tree, build_tree
+from covey.cfplus.summary.summariser import Summariser
+from covey.cfplus.tree.build import CFTree, build_tree
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices
 from covey.core.unionfind import components_of
@@ -46,9 +46,9 @@ class Report(NamedTuple):
     local: NDArray[Any]  # densities for the guard, or without it connected components
 
 
-def describe(task: int, tree: Tree, margins: Floats, condenser: Condenser) -> Report:
-    entries, threshold = tree.microclusters, condenser.threshold
-    if needs_terrain(condenser.params):
+def describe(task: int, tree: CFTree, margins: Floats, summariser: Summariser) -> Report:
+    entries, threshold = tree.microclusters, summariser.threshold
+    if needs_terrain(summariser.params):
         density = densities(
             entries.weights, paths(tree, threshold), kernel_width(threshold, entries)
         )
@@ -59,9 +59,9 @@ def describe(task: int, tree: Tree, margins: Floats, condenser: Condenser) -> Re
 class Territory:
     """The microclusters of all regions, end to end."""
 
-    def __init__(self, reports: list[Report], condenser: Condenser) -> None:
+    def __init__(self, reports: list[Report], summariser: Summariser) -> None:
         sizes = [report.entries.size for report in reports]
-        self.condenser = condenser
+        self.summariser = summariser
         self.entries = Entries.join([report.entries for report in reports])
         self.regions = np.repeat(np.arange(len(reports), dtype=np.int32), sizes)
         self.tasks = np.array([report.task for report in reports])
@@ -70,11 +70,11 @@ class Territory:
         """Return the microclusters that may be linked to one in another region."""
         radii = self.entries.radii
         margins = np.concatenate([report.margins for report in reports])
-        return np.flatnonzero(margins < (self.condenser.threshold + radii + radii.max()) * _SLACK)
+        return np.flatnonzero(margins < (self.summariser.threshold + radii + radii.max()) * _SLACK)
 
-    def tree(self, places: Indices) -> tuple[Tree, Indices]:
+    def tree(self, places: Indices) -> tuple[CFTree, Indices]:
         """Return a tree of some microclusters, absorbing none, and their places in its order."""
-        tree = build_tree(self.entries.take(places), 0.0, self.condenser.params)
+        tree = build_tree(self.entries.take(places), 0.0, self.summariser.params)
         return tree, places[tree.sources]
 
 
@@ -87,7 +87,7 @@ class _LinksAmong(Iterable[Links]):
         self._places = places
         if len(places):
             tree, self._places = territory.tree(places)
-            self._links = paths(tree, territory.condenser.threshold)
+            self._links = paths(tree, territory.summariser.threshold)
 
     def __iter__(self) -> Iterator[Links]:
         for first, second, squares in self._links:
@@ -96,18 +96,22 @@ class _LinksAmong(Iterable[Links]):
             yield Links(first[wanted], second[wanted], squares[wanted])
 
 
-def group_regions(job: Job, reports: list[Report], condenser: Condenser) -> tuple[Entries, Indices]:
+def group_regions(
+    job: Job, reports: list[Report], summariser: Summariser
+) -> tuple[Entries, Indices]:
     """Return all the microclusters, and what `group_microclusters` would for one tree of them."""
-    territory, local = Territory(reports, condenser), np.concatenate([r.local for r in reports])
+    territory, local = Territory(reports, summariser), np.concatenate([r.local for r in reports])
     entries, border = territory.entries, territory.border(reports)
-    if needs_terrain(condenser.params):
+    if needs_terrain(summariser.params):
         terrain = _survey(job, territory, local, _LinksAmong(territory, border, crossing=True))
-        return entries, group_terrain(terrain, entries, condenser.threshold, 1.0, condenser.params)
+        return entries, group_terrain(
+            terrain, entries, summariser.threshold, 1.0, summariser.params
+        )
     starts = np.searchsorted(territory.regions, territory.regions)
     pairs = [(np.arange(entries.size), starts + local)]
     if len(border):
         refining, places = territory.tree(border)
-        pairs.append((places, places[link_components(refining, condenser.threshold)]))
+        pairs.append((places, places[link_components(refining, summariser.threshold)]))
     return entries, components_of(entries.size, pairs)
 
 
@@ -122,7 +126,7 @@ def _survey(job: Job, territory: Territory, local: Floats, crossings: Iterable[L
     def ask(name: str, task: ScanTask, kind: type[Block]) -> list[Block]:
         return job.collect(name, job.scan(tasks, task), kind, hold=False).all(kind)
 
-    width = kernel_width(territory.condenser.threshold, territory.entries)
+    width = kernel_width(territory.summariser.threshold, territory.entries)
     density = local + neighbor_counts(territory.entries.weights, crossings, width)
     steps = ask("climb", partial(_climb, territory, density), Links)
     basins, is_peak = basins_of(steepest_neighbors(density, chain(steps, crossings)))

@@ -34,7 +34,7 @@ from covey.jit.threads import parallel_map, spans, thread_count
 
 Labeller = Callable[[Points, Labels], None]
 
-_VERDICT = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
+_LABEL = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
 CACHED_CENTERS = 1 << 17  # a tree of more is searched faster with the rows in order
 _JUDGED = 1 << 13  # known points that one task judges
@@ -118,8 +118,8 @@ def _take_over(memo: _Memo, other: _Memo) -> None:
     for row in range(other.used[0]):
         cell = other.table.cells[row]
         if locate(memo.table, (cell[0], cell[1], cell[2]), memo.used[0]) == memo.used[0]:
-            moved = memo.used[1] if cell[_VERDICT] < NOISE else 0
-            memo.table.cells[memo.used[0], _VERDICT] = cell[_VERDICT] - moved
+            moved = memo.used[1] if cell[_LABEL] < NOISE else 0
+            memo.table.cells[memo.used[0], _LABEL] = cell[_LABEL] - moved
             memo.used[0] += 1
     memo.used[1] += other.used[1]
 
@@ -146,13 +146,13 @@ def _label_by_cell(
         key = cell_key(grid, point)
         cell = np.uint32(locate(memo.table, key, count))
         if cell == count:
-            memo.table.cells[cell, _VERDICT] = _judge(index, centers, grid, memo, key, hits)
+            memo.table.cells[cell, _LABEL] = _judge(index, centers, grid, memo, key, hits)
             has_room = memo.used[1] + len(centers.means) < len(memo.lists)
             count = count + 1 if has_room else len(memo.table.cells)
-        verdict = int(memo.table.cells[cell, _VERDICT])
-        if verdict < NOISE:
-            verdict = _label_from_list(centers, memo.lists[-2 - verdict :], point)
-        labels[row] = verdict
+        cached = int(memo.table.cells[cell, _LABEL])
+        if cached < NOISE:
+            cached = _label_from_list(centers, memo.lists[-2 - cached :], point)
+        labels[row] = cached
     memo.used[0] = count
 
 
@@ -174,7 +174,7 @@ def _square(first: Triple, second: Triple) -> float:
 
 @step
 def _judge(index: Index, centers: Centers, grid: Grid, memo: _Memo, key: Triple, hits: Hits) -> int:
-    """Return the verdict on a cell, having listed the centres that can be nearest if need be."""
+    """Return what to cache for a cell, having listed the centres that can be nearest in it."""
     center, side = memo.center, grid.side
     for dimension in range(len(center)):
         center[dimension] = cell_center(grid, key, dimension)

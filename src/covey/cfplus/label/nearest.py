@@ -1,6 +1,6 @@
 """Row labels: that of the nearest microcluster centre, or noise if beyond twice the threshold.
 
-Most rows need no search. In few dimensions their grid cell has a verdict. In many, the heaviest
+Most rows need no search. In few dimensions their cell has a cached label. In many, the heaviest
 centre of some cluster is usually less than half as far as its nearest centre of another label.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from covey.cfplus.label.cache import Labeller, cell_labeller
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
-from covey.cfplus.tree.build import Index, Tree
+from covey.cfplus.tree.build import CFTree, Index
 from covey.cfplus.tree.nodes import ZERO, squares_to
 from covey.cfplus.tree.search import NO_LABEL, Centers, Hits, make_hits, nearest
 from covey.core.arrays import Floats, Indices, Labels, Points, aligned_empty, distinct_values
@@ -52,7 +52,7 @@ def labeller(
     return lambda points, labels: _label_by_search(index, centers, points, labels, make_hits(index))
 
 
-def make_centers(tree: Tree, labels: Labels, ranks: Indices, reach: float) -> Centers:
+def make_centers(tree: CFTree, labels: Labels, ranks: Indices, reach: float) -> Centers:
     means, weights, _ = tree.microclusters
     guides = np.zeros(0, np.int64)
     if means.shape[1] > MAX_DIMENSIONS:

@@ -12,8 +12,8 @@ import numpy as np
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
 from covey.cfplus.summary.sample import Sample, empty_sample, sample_from
-from covey.cfplus.summary.summariser import Condenser, chunk_rows
-from covey.cfplus.summary.summary import Summary, Tally
+from covey.cfplus.summary.summariser import Summariser, chunk_rows
+from covey.cfplus.summary.summary import Summary, WeightTotals
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Rows
 from covey.core.errors import CoveyError
@@ -60,10 +60,10 @@ class Stream:
     @property
     def unit(self) -> float:
         """The weight that counts as one row."""
-        tally = self.summary.tally if self.summary else Tally()
+        weight_totals = self.summary.weight_totals if self.summary else WeightTotals()
         for rows, weights in self.waiting:
-            tally = tally.plus(Tally.of(len(rows), weights))
-        return tally.unit
+            weight_totals = weight_totals.plus(WeightTotals.of(len(rows), weights))
+        return weight_totals.unit
 
     def under(self, params: CFPlusParams) -> "Stream":
         """Return the stream with other parameters, which must leave the summary true."""
@@ -77,7 +77,7 @@ class Stream:
                     "Use one value for all of them, or fit again."
                 )
         summary = self.summary and replace(
-            self.summary, condenser=replace(self.summary.condenser, params=params)
+            self.summary, summariser=replace(self.summary.summariser, params=params)
         )
         return replace(self, params=params, summary=summary)
 
@@ -113,11 +113,11 @@ class Stream:
     def to_state(self) -> State:
         state = State({"params": asdict(self.params), "n_columns": self.n_columns}, {})
         if self.summary:
-            condenser, parts = self.summary.condenser, self.summary.parts
+            summariser, parts = self.summary.summariser, self.summary.parts
             state.values.update(
-                summary_threshold=condenser.distance, tally=list(self.summary.tally)
+                summary_threshold=summariser.distance, tally=list(self.summary.weight_totals)
             )
-            state.arrays.update(Entries.join(parts).to_arrays("summary"), anchor=condenser.anchor)
+            state.arrays.update(Entries.join(parts).to_arrays("summary"), anchor=summariser.anchor)
             state.arrays["part_ends"] = np.cumsum([part.size for part in parts])
         if self.sample:
             state.values["seen"] = self.sample.seen
@@ -172,12 +172,12 @@ class Stream:
         return (self.sample or empty_sample(self.n_columns, self.params.metric)).plus(rows, weights)
 
     def _with_summary(self, theirs: Summary, sample: Sample | None) -> "Stream":
-        ours = self.summary or Summary(theirs.condenser)
-        ours = ours.at(max(ours.condenser.distance, theirs.condenser.distance))
+        ours = self.summary or Summary(theirs.summariser)
+        ours = ours.at(max(ours.summariser.distance, theirs.summariser.distance))
         part = Entries.join(theirs.parts)
         return replace(
             self,
-            summary=ours.growing(lambda summary: summary.with_part(part, theirs.tally)),
+            summary=ours.growing(lambda summary: summary.with_part(part, theirs.weight_totals)),
             sample=self.sample.joined(cast(Any, sample)) if self.sample and sample else sample,
         )
 
@@ -209,7 +209,7 @@ def _summary_from(state: State, stream: Stream) -> Summary:
     ):
         raise CoveyError("The summary is not consistent.")
     return Summary(
-        Condenser(float(values["summary_threshold"]), anchor, stream.params),
+        Summariser(float(values["summary_threshold"]), anchor, stream.params),
         tuple(entries.take(part) for part in parts),
-        Tally(int(rows), float(weight), bool(whole)),
+        WeightTotals(int(rows), float(weight), bool(whole)),
     )

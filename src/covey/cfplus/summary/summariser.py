@@ -7,7 +7,7 @@ import numpy as np
 
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.grid import MAX_DIMENSIONS, Grid, add_up_cells, insertion_order, make_grid
-from covey.cfplus.tree.build import Tree, build_tree
+from covey.cfplus.tree.build import CFTree, build_tree
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices, Points, distinct_values
 from covey.core.metrics import to_chord
@@ -17,7 +17,7 @@ _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
 
 @dataclass(frozen=True)
-class Condenser:
+class Summariser:
     """Shrinks entries: to grid cells in few dimensions, to a tree's microclusters in many."""
 
     distance: float  # the threshold in the user's units
@@ -47,7 +47,7 @@ class Condenser:
             return add_up_cells(entries, self.grid)
         return entries if entries.weights.all() else entries.take(np.flatnonzero(entries.weights))
 
-    def tree(self, gathered: Entries) -> Tree:
+    def tree(self, gathered: Entries) -> CFTree:
         """Return the CF+ tree of gathered entries, inserted in an order of their own."""
         if not self.has_grid:
             return build_tree(

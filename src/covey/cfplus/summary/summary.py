@@ -7,8 +7,8 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.summary.summariser import Condenser, anchor_of, chunk_rows
-from covey.cfplus.tree.build import Tree
+from covey.cfplus.summary.summariser import Summariser, anchor_of, chunk_rows
+from covey.cfplus.tree.build import CFTree
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Rows
 from covey.core.errors import CoveyError
@@ -26,7 +26,7 @@ class TooManyMicroclusters(CoveyError):
     """The threshold is too small for `max_microclusters`."""
 
 
-class Tally(NamedTuple):
+class WeightTotals(NamedTuple):
     """What the weights of a stream add up to."""
 
     rows: int = 0  # with a weight above zero
@@ -34,14 +34,16 @@ class Tally(NamedTuple):
     whole: bool = True
 
     @classmethod
-    def of(cls, n_rows: int, weights: Floats) -> "Tally":
+    def of(cls, n_rows: int, weights: Floats) -> "WeightTotals":
         if not len(weights):
             return cls(n_rows, float(n_rows))
         whole = bool(np.array_equal(weights, np.rint(weights)))
         return cls(int(np.count_nonzero(weights)), float(weights.sum()), whole)
 
-    def plus(self, other: "Tally") -> "Tally":
-        return Tally(self.rows + other.rows, self.weight + other.weight, self.whole and other.whole)
+    def plus(self, other: "WeightTotals") -> "WeightTotals":
+        return WeightTotals(
+            self.rows + other.rows, self.weight + other.weight, self.whole and other.whole
+        )
 
     @property
     def unit(self) -> float:
@@ -53,9 +55,9 @@ class Tally(NamedTuple):
 class Summary:
     """Rows condensed chunk by chunk, at one threshold."""
 
-    condenser: Condenser
+    summariser: Summariser
     parts: tuple[Entries, ...] = ()
-    tally: Tally = field(default_factory=Tally)
+    weight_totals: WeightTotals = field(default_factory=WeightTotals)
 
     @classmethod
     def start(
@@ -65,68 +67,70 @@ class Summary:
         head = slice(min(ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
         points = embed(rows[head], params.metric)
         counted = points[weights[head] > 0] if len(weights) else points
-        return cls(Condenser(threshold, anchor_of(counted, params.metric), params))
+        return cls(Summariser(threshold, anchor_of(counted, params.metric), params))
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""
-        condenser = self.condenser
+        summariser = self.summariser
 
-        def condense(span: slice) -> tuple[Entries, Tally]:
-            points = embed(rows[span], condenser.params.metric, span.start)
-            part = condenser.condense(Entries.of_points(points, weights[span]))
-            return part, Tally.of(len(points), weights[span])
+        def condense(span: slice) -> tuple[Entries, WeightTotals]:
+            points = embed(rows[span], summariser.params.metric, span.start)
+            part = summariser.condense(Entries.of_points(points, weights[span]))
+            return part, WeightTotals.of(len(points), weights[span])
 
         summary = self
-        chunks = spans(len(rows), chunk_rows(len(condenser.anchor)))
-        for part, tally in parallel_stream(condense, chunks, "Summarising"):
-            summary = summary.with_part(part, tally)
+        chunks = spans(len(rows), chunk_rows(len(summariser.anchor)))
+        for part, weight_totals in parallel_stream(condense, chunks, "Summarising"):
+            summary = summary.with_part(part, weight_totals)
         return summary
 
-    def with_part(self, part: Entries, tally: Tally) -> "Summary":
-        summary = replace(self, parts=(*self.parts, part), tally=self.tally.plus(tally))
+    def with_part(self, part: Entries, weight_totals: WeightTotals) -> "Summary":
+        summary = replace(
+            self, parts=(*self.parts, part), weight_totals=self.weight_totals.plus(weight_totals)
+        )
         # Parts pile up until they outweigh the first, so each entry is condensed only a few times.
         waiting = sum(part.size for part in summary.parts[1:])
-        allowed = (1 << 23) // (len(self.condenser.anchor) + 14)
+        allowed = (1 << 23) // (len(self.summariser.anchor) + 14)
         return summary.compacted() if waiting > max(2 * summary.parts[0].size, allowed) else summary
 
     def compacted(self) -> "Summary":
         """Return the same rows in one part, checked against `max_microclusters`."""
-        part = self.condenser.condense(Entries.join(self.parts))
+        part = self.summariser.condense(Entries.join(self.parts))
         summary = replace(self, parts=(part,))
         return summary.finished()[0] if part.size > self._limit else summary
 
     def at(self, threshold: float) -> "Summary":
         """Return the summary that goes on at another threshold."""
-        return replace(self, condenser=replace(self.condenser, distance=threshold))
+        return replace(self, summariser=replace(self.summariser, distance=threshold))
 
     def growing(self, attempt: Callable[["Summary"], Result]) -> Result:
         """Return `attempt(self)`. An automatic threshold grows until the microclusters fit."""
-        summary, factor = self, max(2 ** (1 / len(self.condenser.anchor)), 1.1)
+        summary, factor = self, max(2 ** (1 / len(self.summariser.anchor)), 1.1)
         while True:
             try:
                 return attempt(summary)
             except TooManyMicroclusters:
-                coarser = summary.at(summary.condenser.distance * factor)
-                spans_sphere = coarser.condenser.threshold == summary.condenser.threshold
-                if self.condenser.params.threshold != "auto" or spans_sphere:
+                coarser = summary.at(summary.summariser.distance * factor)
+                spans_sphere = coarser.summariser.threshold == summary.summariser.threshold
+                if self.summariser.params.threshold != "auto" or spans_sphere:
                     raise
             summary, factor = coarser, factor**1.25
 
-    def finished(self) -> tuple["Summary", Tree]:
+    def finished(self) -> tuple["Summary", CFTree]:
         """Return the tree of all the rows, and the summary that it was built from."""
-        if self.tally.rows == 0:
+        if self.weight_totals.rows == 0:
             raise CoveyError(NO_ROWS)
-        cells = self.condenser.gather(Entries.join(self.parts))
-        tree = self.condenser.tree(cells)
+        cells = self.summariser.gather(Entries.join(self.parts))
+        tree = self.summariser.tree(cells)
         if tree.microclusters.size <= self._limit:
-            kept = cells if self.condenser.has_grid else tree.microclusters
+            kept = cells if self.summariser.has_grid else tree.microclusters
             return replace(self, parts=(kept,)), tree
         raise TooManyMicroclusters(
-            f"threshold={self.condenser.distance:g} needs more than "
+            f"threshold={self.summariser.distance:g} needs more than "
             f"max_microclusters={self._limit:,} "
             'microclusters. Raise either one, or use threshold="auto".'
         )
 
     @property
     def _limit(self) -> int:
-        return self.condenser.params.microcluster_limit(len(self.condenser.anchor))
+        return self.summariser.params.microcluster_limit(len(self.summariser.anchor))

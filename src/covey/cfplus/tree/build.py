@@ -47,7 +47,7 @@ class Index(NamedTuple):
     root: int
 
 
-class Tree(NamedTuple):
+class CFTree(NamedTuple):
     """A finished CF+ tree."""
 
     microclusters: Entries  # in leaf order
@@ -55,7 +55,7 @@ class Tree(NamedTuple):
     search: Index
 
 
-def build_tree(entries: Entries, threshold: float | Floats, params: CFPlusParams) -> Tree:
+def build_tree(entries: Entries, threshold: float | Floats, params: CFPlusParams) -> CFTree:
     """Insert the entries in order, under one threshold or one each. At 0 nothing is absorbed."""
     return seal(insert_all(entries, threshold, params))
 
@@ -77,7 +77,7 @@ def insert_all(entries: Entries, threshold: float | Floats, params: CFPlusParams
     return nodes
 
 
-def seal(nodes: Nodes) -> Tree:
+def seal(nodes: Nodes) -> CFTree:
     """Read out the microclusters in leaf order, and measure the covering radii."""
     found = Entries.blank(nodes.state[MICROCLUSTERS], nodes.means.shape[1])
     sources = np.empty(found.size, np.int64)
@@ -87,7 +87,7 @@ def seal(nodes: Nodes) -> Tree:
     search = Index(
         nodes.means, radii, ends, nodes.children, nodes.sizes, nodes.levels, nodes.slots, root
     )
-    return Tree(found, sources, search)
+    return CFTree(found, sources, search)
 
 
 def _empty_tree(dimensions: int, expected: int, params: CFPlusParams) -> Nodes:

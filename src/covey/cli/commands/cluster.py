@@ -9,7 +9,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cli.console import show
 from covey.cli.labelling import check_labelled_output
 from covey.cli.methods import fit_rows
-from covey.cli.pipeline import Clustering, Job, held_labels, open_inputs, prepare_job
+from covey.cli.pipeline import Clustering, Pipeline, held_labels, open_inputs, prepare
 from covey.cli.results import write_results
 from covey.core.errors import CoveyError
 from covey.io.staging import Staging
@@ -24,7 +24,7 @@ def run(options: Namespace) -> None:
     outputs = [options.output, options.clusters, options.plot, options.report, options.save]
     with open_inputs(options) as source, Staging(outputs, source.paths) as staging:
         check_labelled_output(options, source)
-        job = prepare_job(options, source)
+        job = prepare(options, source)
         if options.clusters and output_format(options.clusters, _TABLES) == "geojson":
             _check_outlines(job)
         with _clustered(job) as clustering:
@@ -50,13 +50,13 @@ def _check_flags(options: Namespace) -> None:
         raise CoveyError("--master needs --engine spark or --engine dask.")
 
 
-def _check_outlines(job: Job) -> None:
+def _check_outlines(job: Pipeline) -> None:
     if job.features.values.n_columns != 2:
         raise CoveyError("GeoJSON outlines need two columns. Write --clusters as .csv or .parquet.")
 
 
 @contextmanager
-def _clustered(job: Job) -> Iterator[Clustering]:
+def _clustered(job: Pipeline) -> Iterator[Clustering]:
     """Cluster in memory if the rows are held; else stream them, or hand them to an engine."""
     if job.options.by and job.scan.whole:
         from covey.cli.groups import cluster_groups

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from covey.cli.console import show
-from covey.cli.pipeline import Job, open_inputs, prepare_job
+from covey.cli.pipeline import Pipeline, open_inputs, prepare
 from covey.core.errors import CoveyError
 from covey.core.scales import Scale
 from covey.io.staging import Staging
@@ -23,7 +23,7 @@ def run(options: Namespace) -> None:
         picture_format(Path(options.plot))
     outputs = [options.output, options.plot]
     with open_inputs(options) as source, Staging(outputs, source.paths) as staging:
-        job = prepare_job(options, source)
+        job = prepare(options, source)
         suggestion = Suggestion(_scales(job), job.params.metric)
         if options.output:
             write_table(staging, options.output, pa.Table.from_pylist(suggestion.scales))
@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
     show(suggestion, options, outputs)
 
 
-def _scales(job: Job) -> list[Scale]:
+def _scales(job: Pipeline) -> list[Scale]:
     whole, scaled = job.scan.whole, job.features.scaled
     if isinstance(job.params, SNNParams):
         from covey.snn import suggest as snn

@@ -20,27 +20,27 @@ from covey.snn.fit import choose, widest_graph
 from covey.snn.job import link, search
 from covey.snn.job.adopt import adopt
 from covey.snn.job.cells import Cells, Sample, cut_cells, estimate_points, take_sample
-from covey.snn.job.link import GhostGroups, Grouped, Groups, Relief, RimGroups, Synonyms
+from covey.snn.job.link import BoundaryGroups, Grouped, Groups, HaloGroups, Relief, Synonyms
 from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
 from covey.snn.job.model import CellModel, CellPoints
 from covey.snn.job.nearest import Fitted
 from covey.snn.job.search import (
+    Boundary,
+    BoundaryLists,
     Candidates,
     Cell,
     CoreFlags,
-    Ghosts,
+    Halo,
     InnerLists,
     Piles,
     Query,
-    Rim,
-    RimLists,
 )
 from covey.snn.params import Chosen, SNNParams
 from covey.snn.unassigned import adopts_strays, is_settled
 
 # Of a cell's coordinates and neighbour lists, counted in four-byte words.
 LEAST_CELL_WORDS, MOST_CELL_WORDS = 1 << 21, 40 << 20
-MOST_NEIGHBORS = 1000  # with longer lists, the rims of the cells no longer fit in a task
+MOST_NEIGHBORS = 1000  # with longer lists, the boundaries of the cells no longer fit in a task
 
 
 class Fit(NamedTuple):
@@ -90,20 +90,20 @@ def _prepare(job: Job, splits: Splits, params: SNNParams, plan: Plan) -> tuple[i
 
 
 def _search(job: Job, piles: Mail, cells: Cells, chosen: Chosen, params: SNNParams) -> list[Mail]:
-    """Return each cell with its rim's lists, its ghosts and their core flags."""
+    """Return each cell with its boundary's lists, its halo and their core flags."""
     k, size = chosen.n_neighbors, cells.size
-    found = job.exchange(partial(search.find_rim, cells, k), size, piles)
+    found = job.exchange(partial(search.find_boundary, cells, k), size, piles)
     if not any(job.collect("search", found, int).all(int)):
         return [of(found, Cell)]
     answered = job.exchange(partial(search.answer, k), size, of(found, Cell, Query))
     job.pass_on("answer", answered)
-    near = of(found, Rim, Candidates), of(answered, Candidates)
+    near = of(found, Boundary, Candidates), of(answered, Candidates)
     settled = job.exchange(partial(search.settle, k), size, *near)
     job.pass_on("settle", settled)
     flag = partial(search.flag, chosen, params.density)
-    flagged = job.exchange(flag, size, of(settled, RimLists, Ghosts), of(found, InnerLists))
+    flagged = job.exchange(flag, size, of(settled, BoundaryLists, Halo), of(found, InnerLists))
     job.pass_on("flag", flagged)
-    return [of(found, Cell), of(flagged, RimLists, Ghosts, CoreFlags)]
+    return [of(found, Cell), of(flagged, BoundaryLists, Halo, CoreFlags)]
 
 
 def _link(
@@ -114,7 +114,7 @@ def _link(
     reports = job.collect("link", linked, Groups, Relief)
     synonyms = []
     if len(inputs) > 1:
-        paired = job.exchange(link.pair, cells.size, of(linked, RimGroups, GhostGroups))
+        paired = job.exchange(link.pair, cells.size, of(linked, BoundaryGroups, HaloGroups))
         synonyms = job.collect("pair", paired, Synonyms, hold=False).all(Synonyms)
     groups, reliefs = reports.all(Groups), reports.all(Relief)
     names = Names(groups, synonyms)

@@ -1,6 +1,6 @@
-"""Group the points of each cell by the steps of a fit in memory, with its ghosts appended.
+"""Group the points of each cell by the steps of a fit in memory, with its halo appended.
 
-A group is named by the id of one of its points, which may be a ghost. Only names, pairs of names
+A group is named by the id of one of its points, which may be in the halo. Only names, pairs of them
 that mean one group, and the guard's graph of basins reach the driver.
 """
 
@@ -24,7 +24,15 @@ from covey.snn.density import (
     survey,
     survey_graph,
 )
-from covey.snn.job.search import PLACE_BITS, Cell, CoreFlags, Ghosts, RimLists, overwrite, renumber
+from covey.snn.job.search import (
+    PLACE_BITS,
+    BoundaryLists,
+    Cell,
+    CoreFlags,
+    Halo,
+    overwrite,
+    renumber,
+)
 from covey.snn.numbering import take_census
 from covey.snn.params import Chosen, Density
 from covey.snn.peaks import Basins, Borders, combine_borders
@@ -54,15 +62,15 @@ class Groups(NamedTuple):
     smallest: Points
 
 
-class RimGroups(NamedTuple):
-    """The names that core points of a rim have at home."""
+class BoundaryGroups(NamedTuple):
+    """The names that core points of a boundary have at home."""
 
     ids: Indices  # rising
     names: Indices
 
 
-class GhostGroups(NamedTuple):
-    """The names that core points of the receiving cell have where they are ghosts."""
+class HaloGroups(NamedTuple):
+    """The names that core points of the receiving cell have where they are halo."""
 
     ids: Indices
     names: Indices
@@ -73,7 +81,7 @@ class Synonyms(NamedTuple):
 
 
 class Relief(NamedTuple):
-    """A cell's basins and their borders. A basin named by a ghost is part of one elsewhere."""
+    """A cell's basins and their borders. A basin named by a halo point is part of one elsewhere."""
 
     cell: int
     n_neighbors: int  # fewer than were asked for if there are few points
@@ -83,7 +91,7 @@ class Relief(NamedTuple):
 
 
 class _Patch(NamedTuple):
-    """A cell's points, then its ghosts. Lists may go on to name points that are neither."""
+    """A cell's points, then its halo. Lists may go on to name points that are neither."""
 
     ids: Indices
     points: Points
@@ -91,7 +99,7 @@ class _Patch(NamedTuple):
     heights: Floats
     reach: Floats  # of the cell's own points, as is the terrain
     terrain: Terrain
-    rim: Indices
+    boundary: Indices
     n_named: int
 
 
@@ -101,12 +109,12 @@ def link(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
         return
     own = inbox.one(Cell)
     copies, patch = own.copies.astype(np.int64), _own_patch(own, cell, chosen)
-    for rim in inbox.all(RimLists):
-        patch = _across_cells(patch, rim, inbox.all(Ghosts))
+    for boundary in inbox.all(BoundaryLists):
+        patch = _across_cells(patch, boundary, inbox.all(Halo))
     shared = count_shared(patch.neighbors, len(copies), patch.n_named)
     links = Links(patch.neighbors, shared, chosen.min_shared)
     flags = [density(links, kind) >= chosen.min_density]
-    flags += [block.core for block in inbox.all(CoreFlags) if len(patch.rim)]
+    flags += [block.core for block in inbox.all(CoreFlags) if len(patch.boundary)]
     core = np.concatenate([*flags, np.zeros(patch.n_named - len(patch.ids), np.bool_)])
     anchor = anchors(links, core)
     if chosen.valley and shared.size:
@@ -132,38 +140,45 @@ def report_groups(cell: int, grouped: Grouped, names: Indices) -> Outbox:
 
 def pair(_: int, inbox: Inbox) -> Outbox:
     """Report the pairs of names that two cells have for one group."""
-    rim = inbox.one(RimGroups)
-    for ids, names in inbox.all(GhostGroups):
-        pairs = np.stack([rim.names[np.searchsorted(rim.ids, ids)], names])
+    boundary = inbox.one(BoundaryGroups)
+    for ids, names in inbox.all(HaloGroups):
+        pairs = np.stack([boundary.names[np.searchsorted(boundary.ids, ids)], names])
         pairs = pairs[:, np.lexsort(pairs)]
         yield DRIVER, Synonyms(pairs[:, np.diff(pairs, prepend=-1).any(axis=0)])
 
 
 def _own_patch(own: Cell, cell: int, chosen: Chosen) -> _Patch:
-    """Search the cell alone, which is right for all but its rim."""
+    """Search the cell alone, which is right for all but its boundary."""
     size, tree = len(own.points), own.tree()
     distinct = Distinct(tree, own.copies.astype(np.int64), np.empty(0, np.int32))
     graph = NeighborGraph.search(distinct, chosen.n_neighbors, "euclidean")
     guarded = chosen.valley and graph.n_neighbors
     terrain = survey_graph(graph) if guarded else survey(np.ones((size, 1)), 1, 1)
-    ids, rim = (cell << PLACE_BITS) + np.arange(size), np.empty(0, np.int64)
+    ids, boundary = (cell << PLACE_BITS) + np.arange(size), np.empty(0, np.int64)
     return _Patch(
-        ids, own.points, graph.neighbors, terrain.heights, graph.reach, terrain, rim, size
+        ids,
+        own.points,
+        graph.neighbors,
+        terrain.heights,
+        graph.squared_radius,
+        terrain,
+        boundary,
+        size,
     )
 
 
-def _across_cells(own: _Patch, rim: RimLists, ghosts: list[Ghosts]) -> _Patch:
-    """Put in the rim's true lists, and append the ghosts."""
-    size, places = len(own.ids), rim.ids - own.ids[0]
-    overwrite((own.reach, *own.terrain), places, (rim.reach, *rim.terrain))
-    ids = np.concatenate([own.ids, *(each.ids for each in ghosts)])
-    lists, n_named = renumber(ids, np.vstack([rim.neighbors, *(g.neighbors for g in ghosts)]))
+def _across_cells(own: _Patch, boundary: BoundaryLists, halo: list[Halo]) -> _Patch:
+    """Put in the boundary's true lists, and append the halo."""
+    size, places = len(own.ids), boundary.ids - own.ids[0]
+    overwrite((own.reach, *own.terrain), places, (boundary.reach, *boundary.terrain))
+    ids = np.concatenate([own.ids, *(each.ids for each in halo)])
+    lists, n_named = renumber(ids, np.vstack([boundary.neighbors, *(g.neighbors for g in halo)]))
     neighbors = np.empty((len(ids), lists.shape[1]), np.int32)
     neighbors[:size, : own.neighbors.shape[1]] = own.neighbors  # shorter in a cell of few points
     neighbors[np.concatenate([places, np.arange(size, len(ids))])] = lists
     unknown = n_named - len(ids)
-    points = [own.points, *(each.points for each in ghosts)]
-    heights = np.concatenate([own.heights, *(each.heights for each in ghosts), np.zeros(unknown)])
+    points = [own.points, *(each.points for each in halo)]
+    heights = np.concatenate([own.heights, *(each.heights for each in halo), np.zeros(unknown)])
     return _Patch(
         ids, np.concatenate(points), neighbors, heights, own.reach, own.terrain, places, n_named
     )
@@ -172,10 +187,10 @@ def _across_cells(own: _Patch, rim: RimLists, ghosts: list[Ghosts]) -> _Patch:
 def _climb_to_peaks(
     patch: _Patch, links: Links, core: Mask, anchor: Labels, copies: Indices
 ) -> tuple[Labels, Relief]:
-    """Return each point's peak, where a climb also ends at a ghost, and the cell's basins."""
+    """Return each point's peak, where a climb also ends at a halo point, and the cell's basins."""
     size = len(copies)
-    ghosts = np.where(core[size:], np.arange(size, len(core), dtype=np.int32), NOISE)
-    uphill = np.concatenate([climb(links, core, anchor, patch.heights, patch.points), ghosts])
+    halo = np.where(core[size:], np.arange(size, len(core), dtype=np.int32), NOISE)
+    uphill = np.concatenate([climb(links, core, anchor, patch.heights, patch.points), halo])
     peaks = np.flatnonzero(uphill == np.arange(len(uphill), dtype=np.int32))
     basin, names = basin_of_each(uphill, peaks), patch.ids[peaks]
     sums = add_up_basins(basin[:size], len(peaks), copies, patch.terrain, links)
@@ -189,13 +204,13 @@ def _climb_to_peaks(
 
 
 def _crossing_borders(patch: _Patch, links: Links, core_basin: Labels) -> Borders:
-    """Return the strong links to core ghosts of later cells, so that each counts in one cell."""
-    rim = patch.rim[core_basin[patch.rim] != NOISE]
-    lists, shared = links.neighbors[rim], links.shared[rim]
+    """Return the strong links to core halo of later cells, so that each counts in one cell."""
+    boundary = patch.boundary[core_basin[patch.boundary] != NOISE]
+    lists, shared = links.neighbors[boundary], links.shared[boundary]
     later = np.zeros(patch.n_named, np.bool_)
     later[: len(patch.ids)] = patch.ids >> PLACE_BITS > patch.ids[0] >> PLACE_BITS
     rows, places = np.nonzero((later & (core_basin != NOISE))[lists] & (shared >= links.min_shared))
-    ends = np.stack([rim[rows], lists[rows, places]])
+    ends = np.stack([boundary[rows], lists[rows, places]])
     first, second = core_basin[ends].astype(np.int64)
     heights, similarities = patch.heights[ends].min(axis=0), shared[rows, places].astype(np.int64)
     return Borders(first, second, heights, np.ones(len(rows), np.int64), similarities)
@@ -203,9 +218,9 @@ def _crossing_borders(patch: _Patch, links: Links, core_basin: Labels) -> Border
 
 def _name_crossings(cell: int, patch: _Patch, core: Mask, components: Labels) -> Outbox:
     """Send the name of each core point's group to the point's home, for those that cells share."""
-    rim = np.sort(patch.rim[core[patch.rim]])
-    yield cell, RimGroups(patch.ids[rim], patch.ids[components[rim]])
+    boundary = np.sort(patch.boundary[core[patch.boundary]])
+    yield cell, BoundaryGroups(patch.ids[boundary], patch.ids[components[boundary]])
     size = len(patch.reach)
-    ghosts = size + np.flatnonzero(core[size:])
-    for home, at in by_address(patch.ids[ghosts] >> PLACE_BITS):
-        yield home, GhostGroups(patch.ids[ghosts[at]], patch.ids[components[ghosts[at]]])
+    halo = size + np.flatnonzero(core[size:])
+    for home, at in by_address(patch.ids[halo] >> PLACE_BITS):
+        yield home, HaloGroups(patch.ids[halo[at]], patch.ids[components[halo[at]]])

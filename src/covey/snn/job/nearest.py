@@ -91,6 +91,6 @@ def _match(own: Fitted | None, rows: Indices, points: Points) -> Matches:
     new = np.flatnonzero(closest >= size)
     if len(new):
         found = search(tree_of_ordered(own.points, np.arange(size)), points.take(new, axis=0), 1)
-        closest[new], squares[new] = found.indices[:, 0], found.reach
+        closest[new], squares[new] = found.indices[:, 0], found.squared_radius
     near = own.points.take(closest, axis=0)
     return Matches(rows, squares, near, own.labels.take(closest), own.reach.take(closest))

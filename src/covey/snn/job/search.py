@@ -1,7 +1,7 @@
 """Exact neighbours across cells.
 
 Most points have all their neighbours in their own cell, and are searched only when it is linked.
-The others are its rim. These rounds find the rim's lists, and hand each cell what it must know of
+The others are its boundary. These rounds find their lists, and hand each cell what it must know of
 the foreign points that they name. A point's id is its cell's number above its place in that cell.
 """
 
@@ -57,7 +57,7 @@ class Cell(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Rim points that reach the receiving cell."""
+    """Boundary points that reach the receiving cell."""
 
     home: int
     points: Points
@@ -65,26 +65,26 @@ class Query(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """Points that are on a rim, or may be in its lists."""
+    """Points that are on a boundary, or may be in its lists."""
 
     ids: Indices
     points: Points
     copies: NDArray[Any]
 
 
-class Rim(NamedTuple):
+class Boundary(NamedTuple):
     ids: Indices  # rising
 
 
 class InnerLists(NamedTuple):
-    """The lists of a cell's points that are off its rim, but in the rim's lists."""
+    """The lists of a cell's points that are off its boundary, but in the boundary's lists."""
 
     ids: Indices
     neighbors: Indices
 
 
-class RimLists(NamedTuple):
-    """The exact lists of a cell's rim, with what follows from each."""
+class BoundaryLists(NamedTuple):
+    """The exact lists of a cell's boundary, with what follows from each."""
 
     ids: Indices
     neighbors: Indices
@@ -92,8 +92,8 @@ class RimLists(NamedTuple):
     terrain: Terrain
 
 
-class Ghosts(NamedTuple):
-    """Rim points of another cell whose lists name points of this one. No others can be mutual."""
+class Halo(NamedTuple):
+    """Boundary points of another cell whose lists name points of this one: all that are mutual."""
 
     ids: Indices
     neighbors: Indices
@@ -102,7 +102,7 @@ class Ghosts(NamedTuple):
 
 
 class CoreFlags(NamedTuple):
-    """Which of the `Ghosts` from the same cell are core."""
+    """Which of the `Halo` from the same cell are core."""
 
     core: Mask
 
@@ -135,27 +135,27 @@ def gather(inbox: Inbox) -> Distinct:
     return Distinct(tree, copies[rows[tree.order]], np.empty(0, np.int32))
 
 
-def find_rim(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
+def find_boundary(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
     """Find the points whose k-th distance within the cell reaches other cells, and query those."""
     tree, copies, _ = gather(inbox)
     yield cell, Cell(tree.points, _narrow(copies))
     near = _reaching(cells, cell, tree.points, _most_reach(tree.points, k))
     found = search_own(tree, k, positions=near)
-    reach = found.reach if len(copies) > k else np.full(len(near), np.inf)
-    points, on_rim = tree.points[near], np.zeros(len(near), np.bool_)
+    reach = found.squared_radius if len(copies) > k else np.full(len(near), np.inf)
+    points, on_boundary = tree.points[near], np.zeros(len(near), np.bool_)
     for other, rows in cells.reached(cell, points, reach):
-        on_rim[rows] = True
+        on_boundary[rows] = True
         yield other, Query(cell, points[rows], reach[rows])
-    rim, base = near[on_rim], cell << PLACE_BITS
-    yield DRIVER, len(rim)
-    if len(rim):
+    boundary, base = near[on_boundary], cell << PLACE_BITS
+    yield DRIVER, len(boundary)
+    if len(boundary):
         is_inner = np.zeros(len(copies), np.bool_)
-        is_inner[found.indices[on_rim]] = True
-        is_inner[rim] = False
+        is_inner[found.indices[on_boundary]] = True
+        is_inner[boundary] = False
         inner = np.flatnonzero(is_inner)
         lists = search_own(tree, k, positions=inner).indices
-        listed = np.concatenate([rim, inner])
-        yield cell, Rim(base + rim)
+        listed = np.concatenate([boundary, inner])
+        yield cell, Boundary(base + boundary)
         yield cell, Candidates(base + listed, tree.points[listed], copies[listed])
         if len(inner):
             yield cell, InnerLists(base + inner, base + lists.astype(np.int64))
@@ -175,35 +175,37 @@ def answer(k: int, cell: int, inbox: Inbox) -> Outbox:
 
 
 def settle(k: int, cell: int, inbox: Inbox) -> Outbox:
-    """Find the rim's lists among the candidates, and send each to the cells that it names."""
+    """Find the boundary's lists among the candidates, and send each to the cells that it names."""
     candidates = concatenated(inbox.all(Candidates))
     tree = build_tree(candidates.points)
     ids, copies = candidates.ids[tree.order], candidates.copies[tree.order].astype(np.int64)
-    rim = np.flatnonzero(is_among(ids, inbox.one(Rim).ids))
-    found = search_own(tree, k, with_squares=True, positions=rim)
-    rows = copies[rim] + copies[found.indices].sum(axis=1)
+    boundary = np.flatnonzero(is_among(ids, inbox.one(Boundary).ids))
+    found = search_own(tree, k, with_squares=True, positions=boundary)
+    rows = copies[boundary] + copies[found.indices].sum(axis=1)
     terrain = survey(found.squares, rows, tree.points.shape[1])
-    lists = RimLists(ids[rim], ids[found.indices], found.reach, terrain)
+    lists = BoundaryLists(ids[boundary], ids[found.indices], found.squared_radius, terrain)
     yield cell, lists
     for other, named in _named_cells(lists, cell):
-        points, heights = tree.points[rim[named]], terrain.heights[named]
-        yield other, Ghosts(lists.ids[named], lists.neighbors[named], points, heights)
+        points, heights = tree.points[boundary[named]], terrain.heights[named]
+        yield other, Halo(lists.ids[named], lists.neighbors[named], points, heights)
 
 
 def flag(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
-    """Tell the cells that have this rim's points as ghosts which of them are core."""
-    for rim in inbox.all(RimLists):
-        yield from ((cell, block) for block in (rim, *inbox.all(Ghosts)))
-        tables: list[RimLists | InnerLists | Ghosts] = [
-            rim,
+    """Tell the cells that have this boundary's points as halo which of them are core."""
+    for boundary in inbox.all(BoundaryLists):
+        yield from ((cell, block) for block in (boundary, *inbox.all(Halo)))
+        tables: list[BoundaryLists | InnerLists | Halo] = [
+            boundary,
             *inbox.all(InnerLists),
-            *inbox.all(Ghosts),
+            *inbox.all(Halo),
         ]
         listed = np.concatenate([table.ids for table in tables])
         neighbors, count = renumber(listed, np.concatenate([each.neighbors for each in tables]))
-        links = Links(neighbors, count_shared(neighbors, len(rim.ids), count), chosen.min_shared)
+        links = Links(
+            neighbors, count_shared(neighbors, len(boundary.ids), count), chosen.min_shared
+        )
         core = density(links, kind) >= chosen.min_density
-        for other, named in _named_cells(rim, cell):
+        for other, named in _named_cells(boundary, cell):
             yield other, CoreFlags(core[named])
 
 
@@ -223,9 +225,9 @@ def overwrite(table: Iterable[Any], rows: Indices, values: Iterable[Any]) -> Non
         field[rows] = new
 
 
-def _named_cells(rim: RimLists, home: int) -> Iterable[tuple[int, Indices]]:
+def _named_cells(boundary: BoundaryLists, home: int) -> Iterable[tuple[int, Indices]]:
     """Yield each other cell that the lists name, with the rows that name it."""
-    cells = rim.neighbors >> PLACE_BITS
+    cells = boundary.neighbors >> PLACE_BITS
     rows, places = np.nonzero(cells != home)
     return ((cell, distinct_values(rows[at])) for cell, at in by_address(cells[rows, places]))
 
