@@ -64,10 +64,13 @@ def first_copies(points: Points) -> Labels:
     return _find_copies(*_embed_and_hash(points, "euclidean"))[0]
 
 
-def hashes_of(points: Points) -> Indices:
+def hashes_of(points: Stored) -> Indices:
     """Return a number below HASHES for each point, as if at random but the same for copies."""
     keys = np.empty(len(points), np.int64)
-    _write_hashes(for_kernel(points, np.float64), 0, keys)
+    parallel_map(
+        lambda span: _write_hashes(for_kernel(points[span], np.float64), 0, keys[span]),
+        spans(len(points), BLOCK_VALUES // points.shape[1] + 1),
+    )
     unsigned = keys.view(np.uint64)
     unsigned >>= 32
     return keys

@@ -1,0 +1,59 @@
+"""The dimension that points fill, which chooses between valleys of density and communities.
+
+It is the participation ratio of the directions from points to their neighbours: one over the mean
+squared cosine between two such directions. Neighbours are taken in a small sample, so that they lie
+farther apart than slight noise, and directions have unit length, so that no wild row counts for
+more than another. Estimates from distances alone (Levina and Bickel 2004) do not serve: they give 6
+for sentence embeddings and for cytometry alike, and more for a ring with a few noisy columns.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Indices, Points
+from covey.neighbors.distinct import hashes_of
+from covey.neighbors.search import search_own
+from covey.neighbors.tree import Stored, build_tree
+
+FEW_DIMENSIONS = 7  # the most in which valleys beat communities, as on flow cytometry
+SAMPLE = 512
+_PARTS = 32  # a neighbourhood holds one in this many of the sample
+
+
+class Extent(NamedTuple):
+    """How points fill space."""
+
+    dimension: float
+    distance: float  # the median radius of a neighbourhood
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether the points call for communities. FEW_DIMENSIONS columns or fewer never do."""
+        return round(self.dimension, 6) > FEW_DIMENSIONS
+
+
+def lowest_hashes(hashes: Indices, size: int) -> Indices:
+    """Return where the `size` lowest distinct hashes are, in rising order of hash."""
+    order = np.argsort(hashes, kind="stable")
+    return order[np.diff(hashes[order], prepend=-1) > 0][:size]
+
+
+def hash_sample(points: Stored, size: int = SAMPLE) -> Points:
+    """Return the distinct points of lowest hash. The sample of samples is that of the whole."""
+    return points[lowest_hashes(hashes_of(points), size)].astype(np.float64)
+
+
+def extent_of(points: Stored) -> Extent:
+    """Measure points. Their `hash_sample`, or any points that include it, give the same answer."""
+    sample = hash_sample(points)
+    if len(sample) < 2:
+        return Extent(0.0, 0.0)
+    tree = build_tree(sample)
+    found = search_own(tree, max(len(sample) // _PARTS, 1))
+    lengths = np.sqrt(found.squared_radius)
+    steps = tree.points[found.indices[:, -1]] - tree.points
+    directions = steps[lengths > 0] / lengths[lengths > 0, None]
+    cosines = directions @ directions.T
+    dimension = len(directions) ** 2 / max(float(np.square(cosines).sum()), 1.0)
+    return Extent(dimension, float(np.median(lengths)))
