@@ -31,6 +31,15 @@ class ClusterTable(NamedTuple):
     def take(self, clusters: Indices | slice) -> "ClusterTable":
         return ClusterTable._make(part[clusters] for part in self)
 
+    def among(self, positions: Indices) -> "ClusterTable":
+        """Return the table with its rows counted in a larger set, given their positions there."""
+        return self._replace(representatives=positions[self.representatives])
+
+    def fits(self, n_clusters: int, n_columns: int) -> bool:
+        """Whether every part has the shape that so many clusters and columns give it."""
+        each = (n_clusters,)
+        return [part.shape for part in self] == [each, (*each, n_columns), each, each, each]
+
 
 class Totals(NamedTuple):
     """The weight and the sum of the points of each cluster."""
