@@ -1,5 +1,6 @@
 import numba
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 from covey.jit import lanes
@@ -20,3 +21,20 @@ def test_lanes_act_as_scalars_do():
     assert _exercise(values, out) == (0b00100010, -1, (3 * values - 1).sum())
     assert_array_equal(out[:8], np.where(values < 3, 10 + np.arange(8), 3))
     assert_array_equal(out[8:12], [1, 3, 0, 2])
+
+
+@numba.njit
+def _pack_by_every_mask(values, out):
+    for mask in range(256):
+        lanes.store(out, 8 * mask, lanes.pack(lanes.load(values, 0), mask))
+
+
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i8", "i4"])
+def test_pack_is_right_for_every_mask_without_llvms_own(dtype):
+    values, out = np.arange(10, 18, dtype=dtype), np.zeros((256, 8), dtype)
+    _pack_by_every_mask(values, out.ravel())
+    for mask, packed in enumerate(out):
+        wanted = [value for lane, value in enumerate(values) if mask >> lane & 1]
+        assert packed[: len(wanted)].tolist() == wanted
+    code = _pack_by_every_mask.inspect_llvm(_pack_by_every_mask.signatures[-1])
+    assert "vector.compress" not in code  # which is wrong on ARM with SVE

@@ -1,5 +1,9 @@
+import os
+import subprocess
+import sys
 import threading
 
+import joblib
 import pytest
 
 from covey.jit.threads import parallel_map, thread_count, use_threads
@@ -30,3 +34,15 @@ def test_an_error_cancels_the_rest():
     with use_threads(2), pytest.raises(KeyError, match="0"):
         parallel_map(fail, range(1000))
     assert len(started) < 10
+
+
+@pytest.mark.parametrize("quota", ["LOKY_MAX_CPU_COUNT", "SLURM_CPUS_PER_TASK"])
+def test_a_quota_of_cores_counts(quota):
+    code = "from covey.jit.threads import thread_count; print(thread_count())"
+    found = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {quota: "1"})
+    assert int(found) == 1
+
+
+def test_joblib_workers_share_the_cores():
+    counts = joblib.Parallel(2)(joblib.delayed(thread_count)() for _ in range(2))
+    assert counts == [max(joblib.cpu_count() // 2, 1)] * 2

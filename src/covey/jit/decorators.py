@@ -7,12 +7,15 @@ outputs and scratch space.
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+
+from covey.jit.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,10 +28,10 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and keep the result on disk."""
     # Numba watches only the function's own file, so the name carries what else the code depends on.
     function.__qualname__ += "_" + _digest(function.__module__.split(".")[1])
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder to keep a cache in
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder to keep a cache in
+        compiled._cache = KernelCache(function)
+    return cast(Function, compiled)
 
 
 def step(function: Function) -> Function:
@@ -59,6 +62,6 @@ def _digest(folder: str) -> str:
     for name in (*takewhile(lambda name: name != folder, _CALLED_BY_ALL), folder):
         for path in sorted((_PACKAGE / name).rglob("*.py")):
             source = path.read_bytes()
-            if name == "jit" or b"covey.jit.decorators" in source or b"NamedTuple" in source:
+            if b"covey.jit.decorators" in source or b"NamedTuple" in source:
                 digest.update(source)
     return digest.hexdigest()[:12]

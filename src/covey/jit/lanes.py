@@ -21,6 +21,13 @@ WIDTH = 8
 Lanes = Any
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
+# For each mask, the lanes that it sets, as hexadecimal digits from the lowest up.
+_PACKING_ORDERS = ir.ArrayType(_INT32, 2**WIDTH)(
+    [
+        int("0" + "".join(str(lane) for lane in reversed(range(WIDTH)) if mask >> lane & 1), 16)
+        for mask in range(2**WIDTH)
+    ]
+)
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
@@ -51,10 +58,8 @@ class _Code:
         value, kind = self.values[position], self.types[position]
         if isinstance(kind, _Lanes):
             return value
-        blank = ir.Constant(self.context.get_value_type(lanes), None)
         scalar = self.context.cast(self.builder, value, kind, lanes.dtype)
-        first = self.builder.insert_element(blank, scalar, _INT32(0))
-        return self.builder.shuffle_vector(first, blank, ir.VectorType(_INT32, lanes.count)(None))
+        return _repeated(self.builder, scalar, self.context.get_value_type(lanes))
 
     def pair(self) -> tuple[Any, Any]:
         return self.values[0], self.vector(1, self.types[0])
@@ -102,6 +107,11 @@ class _Code:
             self.builder.module, kind, f"llvm.{name}.{suffix}"
         )
         return self.builder.call(function, values)
+
+
+def _repeated(builder: Any, scalar: Any, kind: Any) -> Any:
+    first = builder.insert_element(kind(None), scalar, _INT32(0))
+    return builder.shuffle_vector(first, kind(None), ir.VectorType(_INT32, kind.count)(None))
 
 
 def _lowering(write: Callable[[_Code], Any]) -> Callable[..., Any]:
@@ -214,14 +224,23 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
 
 @_operation
 def pack(_: Any, vector: Any, bits: Any) -> Any:
-    """Move the lanes whose bits are set to the front. The other lanes hold anything."""
+    """Move those of WIDTH lanes whose bits are set to the front. The other lanes hold anything."""
 
+    # A shuffle from a table, as LLVM's own `vector.compress` is wrong on ARM with SVE.
     def write(code: _Code) -> Any:
-        value, mask = code.values
-        narrow = code.builder.trunc(mask, ir.IntType(vector.count))
-        flags = code.builder.bitcast(narrow, ir.VectorType(ir.IntType(1), vector.count))
-        rest = value.type(ir.Undefined)
-        return code.call("experimental.vector.compress", value.type, value, flags, rest)
+        builder, (value, mask) = code.builder, code.values
+        table = code.context.insert_unique_const(builder.module, "packing", _PACKING_ORDERS)
+        entry = builder.gep(table, [_INT64(0), builder.and_(mask, _INT64(2**WIDTH - 1))])
+        # With indices as wide as the lanes, x86 does all of the loop below in one instruction.
+        indices = ir.VectorType(ir.IntType(vector.dtype.bitwidth), WIDTH)
+        order = _repeated(builder, builder.zext(builder.load(entry), indices.element), indices)
+        order = builder.lshr(order, indices([4 * lane for lane in range(WIDTH)]))
+        order = builder.and_(order, indices([WIDTH - 1] * WIDTH))
+        packed = value
+        for lane in map(_INT32, range(WIDTH)):
+            source = builder.extract_element(value, builder.extract_element(order, lane))
+            packed = builder.insert_element(packed, source, lane)
+        return packed
 
     return vector(vector, types.int64), _lowering(write)
 

@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _count: ContextVar[int | None] = ContextVar("threads", default=None)
+_SHARES = ("NUMBA_NUM_THREADS", "SLURM_CPUS_PER_TASK")  # joblib sets the first in its workers
 
 
 def thread_count() -> int:
@@ -89,9 +90,15 @@ def _pool(threads: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(threads, "covey", initializer=_count.set, initargs=(1,))
 
 
+@cache
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Count the cores within the affinity, the container's quota and the share of a job."""
+    import joblib
+
+    shares = [os.environ.get(name, "") for name in _SHARES]
+    return min([joblib.cpu_count(), *(max(int(share), 1) for share in shares if share.isdigit())])
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
+    os.register_at_fork(after_in_child=_cores.cache_clear)
