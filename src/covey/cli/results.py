@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import reduce
 from pathlib import Path
 
@@ -41,11 +41,12 @@ def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> Ru
     table = in_terms_of_input(job, table)
     summary = _summary(job, clustering, labelling, table, piles)
     if options.clusters:
-        _write_clusters(staging, options.clusters, cluster_table(job, clustering, table), outlines)
+        clusters = cluster_table(job, clustering, table, shared=outlines is not None)
+        _write_clusters(staging, options.clusters, clusters, outlines)
     if canvas and options.plot:
         write_plot(staging, options.plot, canvas, summary)
     if canvas and options.report:
-        brief = cluster_table(job, clustering, table, brief=True)
+        brief = cluster_table(job, clustering, table, brief=True, shared=True)
         _write_report(job, brief, canvas, summary, staging)
     return summary
 
@@ -119,6 +120,7 @@ def _summary(
     summary = labelling.summary(method_of(job.params), clustering.chosen, clustering.n_clusters)
     summary.notes = [*job.notes, *summary.notes, *(groups.notes if groups else [])]
     summary.groups = groups.n_groups if groups else None
+    summary.weight = job.options.weight
     summary.largest = largest_clusters(table, groups)
     summary.piles = piles.piles()
     return summary
@@ -158,6 +160,9 @@ def _write_report(
     save_picture(draw(canvas), png := io.BytesIO(), "png")
     flags = {name: getattr(job.options, name) for name in ("scale", "by", "weight", "engine")}
     settings = asdict(job.params) | summary.parameters | flags
+    # The page is passed on, and what was noted about the input files names their folders.
+    notes = [note for note in summary.notes if note not in job.notes]
+    summary = replace(summary, input=Path(summary.input).name, notes=notes)
     html = render_page(summary, settings, clusters, png.getvalue())
     with staging.open(job.options.report) as file:
         file.write(html.encode(errors="replace"))

@@ -45,9 +45,16 @@ def in_terms_of_input(job: Pipeline, table: ClusterTable) -> ClusterTable:
 
 
 def cluster_table(
-    job: Pipeline, clustering: Clustering, table: ClusterTable, brief: bool = False
+    job: Pipeline,
+    clustering: Clustering,
+    table: ClusterTable,
+    brief: bool = False,
+    shared: bool = False,
 ) -> pa.Table:
-    """Return a row for each cluster, or a `brief` table of a size that a person can read."""
+    """Return a row for each cluster, or a `brief` table of a size that a person can read.
+
+    One that is to be `shared` holds only the clustered columns and those that --show names.
+    """
     values = job.features.values
     wide = brief and values.n_columns > _BRIEF_COLUMNS
     table = table.take(slice(_BRIEF_CLUSTERS if brief else None))
@@ -55,7 +62,8 @@ def cluster_table(
     if clustering.groups:
         clusters = clusters.add_column(1, "group", clustering.groups.of_clusters[: len(clusters)])
     rows = _representatives(job, table)
-    for name in rows.column_names:
+    asked = [*values.names, *map(job.source.find, job.options.show or [])]
+    for name in dict.fromkeys(asked) if shared else rows.column_names:
         if not (wide and name in values.names):
             clusters = clusters.append_column(f"representative_{name}", rows[name])
     return clusters

@@ -18,6 +18,8 @@ NO_WEIGHTS = np.empty(0)
 HEAVIEST = 1e100
 """The largest weight of a row."""
 
+_ROUNDING = 1e-12  # the relative error of a mean of millions of equal values
+
 
 class ClusterTable(NamedTuple):
     """One entry for each cluster, in label order and in the user's units."""
@@ -115,7 +117,11 @@ class Extents:
             total += squares[:, 2]
 
     def table(self) -> ClusterTable:
-        _, farthest, total = self._squares.T
+        nearest, farthest, total = self._squares.T
+        # The mean of a pile is off its rows by rounding alone.
+        rounding = _ROUNDING**2 * np.square(self._centers).sum(axis=1)
+        is_pile = (nearest == farthest) & (farthest < rounding)
+        farthest, total = np.where(is_pile, 0, farthest), np.where(is_pile, 0, total)
         return ClusterTable(
             self._sizes,
             unembed(self._centers, self._metric),

@@ -1,144 +1,143 @@
-"""The convex outline of each cluster, and GeoJSON that holds them."""
+"""A polygon around the rows of each cluster: concave, valid, and apart from the others.
 
-import json
-import math
+It is the chi-shape (Duckham et al. 2008), which erodes the Delaunay triangulation down to an edge
+length, widened to hold the rows that thinning dropped. Where two overlap, each place goes to the
+cluster of the nearest row.
+"""
+
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
+import shapely
+from scipy.spatial import KDTree
 
-from covey.core.arrays import Floats, Indices, Labels, for_kernel
-from covey.jit.decorators import inline, kernel
+from covey.core.arrays import Floats, Indices, Labels, Rows
+from covey.jit.threads import parallel_map, spans
+from covey.report.plane import Shapes
+from covey.report.sites import Boxes, Sites, choose_sites
+
+Shape = Any
+
+# Among even random rows, this multiple of the distance within which 99% have their 4 nearest is
+# longer than nearly every Delaunay edge. So chance gaps make no bays or holes.
+_NEIGHBORS, _SHARE, _GAP = 4, 0.99, 2.5
+_FINEST_GAP = 0.04  # of the cluster's width; narrower bays are left in
+_MARGIN = 160.0  # in grid squares, 0.25% of the cluster's width: a line or a pile has an area too
+_GLOBE = shapely.box(-180, -90, 180, 90)
 
 
-class Outlines:
-    """Takes in labelled rows of two columns, and keeps only the corners of each cluster's hull.
+def trace_outlines(
+    boxes: Boxes, blocks: Iterable[tuple[Rows, Labels]], groups: Indices | None = None
+) -> Shapes:
+    """Return a polygon or multipolygon for each cluster; an empty one if it has no row.
 
-    Geo rows become (longitude, latitude), with longitudes within 180° of their cluster's first.
+    `groups` numbers the clustering that each cluster is from, as only those of one are kept apart.
     """
-
-    def __init__(self, n_clusters: int, geo: bool) -> None:
-        self._geo = geo
-        self._anchors = np.full(n_clusters, np.nan)
-        self._corners, self._labels = np.empty((0, 2)), np.empty(0, np.int32)
-
-    def add(self, rows: Floats, labels: Labels) -> None:
-        rows, labels = rows[labels >= 0], labels[labels >= 0]
-        if self._geo:
-            new = np.isnan(self._anchors[labels])
-            self._anchors[labels[new]] = rows[new, 1] - 360 * (rows[new, 1] > 180)
-            turns = np.round((rows[:, 1] - self._anchors[labels]) / 360)
-            rows = np.column_stack([rows[:, 1] - 360 * turns, rows[:, 0]])
-        places = np.concatenate([self._corners, rows])
-        labels = np.concatenate([self._labels, labels])
-        order = np.argsort(places[:, 0] + 1j * places[:, 1])
-        order = order[np.argsort(labels[order], kind="stable")]
-        places, labels = for_kernel(places[order], np.float64), labels[order]
-        corners = np.empty(2 * len(places) + 1, np.int64)
-        corners = corners[: _hulls(places, self._edges(labels), corners)]
-        self._corners, self._labels = places[corners], labels[corners]
-
-    def geometries(self) -> list[dict[str, Any] | None]:
-        """Return a GeoJSON geometry for each cluster."""
-        hulls = np.split(self._corners, self._edges(self._labels)[1:-1])[: len(self._anchors)]
-        return [_geometry(_within_map(hull) if self._geo else [hull]) for hull in hulls]
-
-    def _edges(self, labels: Labels) -> Indices:
-        return np.searchsorted(labels, np.arange(len(self._anchors) + 1))
-
-
-def write_geojson(file: IO[bytes], outlines: Outlines, rows: Iterable[dict[str, Any]]) -> None:
-    """Write a feature for each cluster, with its row of the cluster table as properties."""
-    features = [
-        {
-            "type": "Feature",
-            "geometry": geometry,
-            "properties": {k: _plain(v) for k, v in row.items()},
-        }
-        for geometry, row in zip(outlines.geometries(), rows, strict=True)
-    ]
-    collection = {"type": "FeatureCollection", "features": features}
-    file.write(json.dumps(collection, ensure_ascii=False, allow_nan=False).encode() + b"\n")
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, int) and abs(value) <= 2**53:  # most readers would round a longer id
-        return value
-    return None if value is None else str(value)
-
-
-def _within_map(hull: Floats) -> list[Floats]:
-    """Cut a hull at the antimeridian, as GeoJSON requires."""
-    if not len(hull) or np.abs(hull[:, 0]).max() <= 180:
-        return [hull]
-    hull = hull + np.array([360.0 * (hull[:, 0].min() < -180), 0])
-    halves = [_clipped(hull, 1), _clipped(hull, -1) - np.array([360.0, 0])]
-    return [half for half in halves if len(half) >= min(len(hull), 3)]
-
-
-def _clipped(hull: Floats, side: int) -> Floats:
-    """Return the part of a hull that is west (side 1) or east (side -1) of longitude 180."""
-    kept = []
-    for start, end in zip(hull, np.roll(hull, -1, axis=0), strict=True):
-        if side * (start[0] - 180) <= 0:
-            kept.append((start[0], start[1]))
-        if (start[0] - 180) * (end[0] - 180) < 0:
-            (west, low), (east, high) = sorted([tuple(start), tuple(end)])
-            kept.append((180.0, low + (high - low) * (180 - west) / (east - west)))
-    return np.array(list(dict.fromkeys(kept))).reshape(-1, 2)
-
-
-def _geometry(parts: list[Floats]) -> dict[str, Any] | None:
-    corners = [part.tolist() for part in parts if len(part)]
-    if not corners:
-        return None
-    if len(corners[0]) == 1:
-        kind, shapes = "Point", [part[0] for part in corners]
-    elif len(corners[0]) == 2:
-        kind, shapes = "LineString", corners
-    else:
-        kind, shapes = "Polygon", [[[*part, part[0]]] for part in corners]
-    if len(shapes) > 1:
-        return {"type": f"Multi{kind}", "coordinates": shapes}
-    return {"type": kind, "coordinates": shapes[0]}
-
-
-@kernel
-def _hulls(places: Floats, edges: Indices, corners: Indices) -> int:
-    """Andrew's monotone chain on each run of sorted places. Corners go anticlockwise."""
-    count = 0
-    for label in range(len(edges) - 1):
-        first, last = edges[label], edges[label + 1] - 1
-        if last < first:
-            continue
-        if places[first, 0] == places[last, 0] and places[first, 1] == places[last, 1]:
-            corners[count] = first
-            count += 1
-        else:
-            count = _chain(places, first, last, 1, corners, count)
-            count = _chain(places, last, first, -1, corners, count)
-    return count
-
-
-@inline
-def _chain(places: Floats, start: int, end: int, step: int, corners: Indices, floor: int) -> int:
-    count = floor
-    for place in range(start, end + step, step):
-        while (
-            count >= floor + 2 and _turn(places, corners[count - 2], corners[count - 1], place) <= 0
-        ):
-            count -= 1
-        corners[count] = place
-        count += 1
-    return count - 1  # the last corner starts the other chain
-
-
-@inline
-def _turn(places: Floats, first: int, second: int, third: int) -> float:
-    x, y = places[first, 0], places[first, 1]
-    return float(
-        (places[second, 0] - x) * (places[third, 1] - y)
-        - (places[second, 1] - y) * (places[third, 0] - x)
+    sites, geo = choose_sites(boxes, blocks), boxes.plane.geo
+    labels = range(len(sites.cells))
+    parts = parallel_map(
+        lambda span: [_outline(sites, label, geo) for label in labels[span]],
+        spans(len(labels), len(labels) // 500 + 1),
+        "Outlines",
     )
+    shapes = np.array([shape for part in parts for shape in part], object)
+    if boxes.plane.whole:
+        _separate(shapes, sites, geo, np.zeros(len(shapes), np.int64) if groups is None else groups)
+    return np.asarray(shapely.orient_polygons(shapes))
+
+
+def _outline(sites: Sites, label: int, geo: bool) -> Shape:
+    cell, steps = sites.cells[label], sites.steps_of(label)
+    if not len(steps):
+        return shapely.Polygon()
+    # Every row is within 0.71 cells of a centre. Rounding and simplifying take under 0.3 margins.
+    margin = max(cell, _MARGIN)
+    hull = _concave_hull((steps // cell + 0.5) * cell)
+    shape = shapely.simplify(shapely.buffer(hull, margin, quad_segs=3), margin / 5)
+    shape = shapely.transform(shape, lambda steps: sites.to_plane(label, steps))
+    return _on_globe(_valid(shape)) if geo else _valid(shape)
+
+
+def _concave_hull(places: Floats) -> Shape:
+    cloud = shapely.linestrings(places[[0, *range(len(places))]])  # far cheaper than many points
+    if len(places) <= _NEIGHBORS:
+        return shapely.convex_hull(cloud)
+    width = np.ptp(places, axis=0).max()
+    spacings = KDTree(places).query(places, [_NEIGHBORS + 1])[0]
+    gap = max(_GAP * np.sort(spacings[:, 0])[int(_SHARE * len(places))], _FINEST_GAP * width)
+    if gap >= width:
+        return shapely.convex_hull(cloud)
+    # GEOS takes the length as a share of the way from the shortest edge to the longest.
+    ends = shapely.get_coordinates(shapely.delaunay_triangles(cloud, only_edges=True))
+    lengths = np.hypot(*(ends[::2] - ends[1::2]).T)
+    if gap >= lengths.max():
+        return shapely.convex_hull(cloud)
+    return shapely.concave_hull(cloud, (gap - lengths.min()) / np.ptp(lengths), allow_holes=True)
+
+
+def _on_globe(shape: Shape) -> Shape:
+    """Cut a shape at the antimeridian and the poles, as RFC 7946 requires."""
+    if _GLOBE.covers(shape):
+        return shape
+    turned = [shapely.transform(shape, np.array([turn, 0]).__add__) for turn in (-360, 0, 360)]
+    return _valid(shapely.intersection(shapely.union_all(list(map(_valid, turned))), _GLOBE))
+
+
+def _valid(shape: Shape) -> Shape:
+    """Drop stray lines and points, and mend what rounding broke."""
+    if shape.geom_type == "GeometryCollection" or not shape.is_valid or not shape.area:
+        parts = shapely.get_parts(shapely.make_valid(shape))
+        shape = shapely.union_all(parts[shapely.area(parts) > 0])
+    return shape if shape.area else shapely.Polygon()
+
+
+def _separate(shapes: Shapes, sites: Sites, geo: bool, groups: Indices) -> None:
+    """Share out each overlap, in place, and leave a hairline between the two sides."""
+
+    def places_near(label: int, bounds: Floats, reach: Floats) -> Floats:
+        places = sites.to_plane(label, sites.steps_of(label) + 0.5)
+        places[:, 0] -= 360 * (geo & (places[:, 0] > 180))
+        return places[((places >= bounds[:2] - reach) & (places <= bounds[2:] + reach)).all(axis=1)]
+
+    for one, other in _close_pairs(shapes, groups):
+        if not shapely.intersects(shapes[one], shapes[other]):
+            continue
+        overlap = shapely.intersection(shapes[one], shapes[other])
+        cells = sites.squares[[one, other]] * np.maximum(sites.cells[[one, other], None], _MARGIN)
+        bounds, reach = shapely.bounds(overlap), 3 * cells.max(axis=0)
+        own, others = (places_near(label, bounds, reach) for label in (one, other))
+        hairline = sites.squares[[one, other]].min() / 4
+        if len(others):
+            won = _nearer(others, own, overlap, sites.squares[other]) if len(own) else overlap
+            won = _valid(shapely.intersection(_valid(won), shapes[other]))
+            shapes[one] = _valid(shapely.difference(shapes[one], _widened(won, hairline)))
+        near = shapely.intersection(shapes[one], shapely.box(*bounds + np.r_[-reach, reach]))
+        shapes[other] = _valid(shapely.difference(shapes[other], _widened(near, hairline)))
+
+
+def _close_pairs(shapes: Shapes, groups: Indices) -> Iterable[tuple[int, int]]:
+    """Yield the pairs of one group whose boxes meet."""
+    order = np.argsort(groups, kind="stable")
+    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1):
+        if len(members) > 1:
+            pairs = members[shapely.STRtree(shapes[members]).query(shapes[members])]
+            yield from sorted(map(tuple, pairs.T[pairs[0] < pairs[1]].tolist()))
+
+
+def _nearer(places: Floats, rivals: Floats, region: Shape, square: Floats) -> Shape:
+    """Return where, around the region, one of the places is nearer than any rival."""
+    origin = places[0]
+    # On a whole-number grid, no two sites are so close that the diagram fails.
+    steps = np.rint((np.concatenate([places, rivals]) - origin) / square)
+    steps, firsts = np.unique(steps, axis=0, return_index=True)
+    if len(steps) < 2:
+        return region
+    frame = shapely.box(*((shapely.bounds(region).reshape(2, 2) - origin) / square).ravel())
+    diagram = shapely.voronoi_polygons(shapely.multipoints(steps), extend_to=frame, ordered=True)
+    cells = shapely.make_valid(shapely.get_parts(diagram)[firsts < len(places)])
+    return shapely.transform(shapely.union_all(cells), lambda steps: origin + steps * square)
+
+
+def _widened(shape: Shape, distance: float) -> Shape:
+    return shapely.buffer(shape, distance, quad_segs=1)

@@ -16,6 +16,7 @@ from covey.core.columns import column_names, geo_pairs
 from covey.core.errors import CoveyError
 from covey.core.metrics import usable
 from covey.core.params import METRICS, Metric, check_choice
+from covey.core.words import printable
 from covey.io.staging import Staging, StrPath
 from covey.report.canvas import Canvas
 from covey.report.sample import Sampler
@@ -182,8 +183,8 @@ def _frame(axes: Axes, canvas: Canvas, title: str) -> None:
     view = canvas.view
     axes.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
     axes.set_box_aspect(view.shape)
-    axes.set_xlabel(view.titles[0], parse_math=False)
-    axes.set_ylabel(view.titles[1], parse_math=False)
+    axes.set_xlabel(printable(view.titles[0]), parse_math=False)
+    axes.set_ylabel(printable(view.titles[1]), parse_math=False)
     outside = f"{canvas.outside:,} out of view" if canvas.outside else ""
     axes.set_title("; ".join(filter(None, [title, outside])), size=10, loc="left", parse_math=False)
     axes.tick_params(labelsize=8)

@@ -24,6 +24,7 @@ class RunSummary:
     noise_rows: int
     clusters: int
     groups: int | None = None
+    weight: str | None = None  # the column whose sums the sizes are
     largest: list[dict[str, Any]] = field(default_factory=list)
     piles: list[Pile] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -70,14 +71,11 @@ class RunSummary:
     def distance(self, value: float | str) -> str:
         if self.metric != "geo" or isinstance(value, str):
             return _short(value)
-        return f"{_short(value / 1000)} km" if value >= 1000 else f"{_short(value)} m"
+        return f"{_short(value / 1000)} km" if value >= 1000 else f"{_short(round(value, 4))} m"
 
     def _describe(self, cluster: dict[str, Any]) -> str:
-        size = (
-            counted(cluster["size"], "row")
-            if isinstance(cluster["size"], int)
-            else f"weight {_short(cluster['size'])}"
-        )
+        size = cluster["size"]
+        size = f"weight {_short(float(size))}" if self.weight else counted(size, "row")
         group = f" in {cluster['group']}" if cluster.get("group") else ""
         center = f" of {_place(cluster['center'])}" if len(cluster["center"]) <= 4 else ""
         return f"{size}{group} within {self.distance(cluster['radius'])}{center}"

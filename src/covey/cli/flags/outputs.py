@@ -25,6 +25,13 @@ def add_cluster_outputs(parser: ArgumentParser) -> None:
         help="a row for each cluster: .csv, .tsv, .parquet, or .geojson with outlines",
     )
     add("--report", metavar="FILE", help="one offline HTML page with the picture and the table")
+    add(
+        "--show",
+        metavar="COLUMN",
+        action="append",
+        help="put this column's cells, from each cluster's representative rows, in the report and "
+        "in map files; may be repeated",
+    )
     add("--save", metavar="FILE", help="the model, for covey predict and covey.load")
 
 

@@ -1,0 +1,1 @@
+from tests.cli.conftest import blobs, covey, places, tiny_batches  # noqa: F401
