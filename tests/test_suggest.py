@@ -86,7 +86,7 @@ def test_text_and_plot_mark_the_chosen_scale(rows, method, tmp_path):
     [
         ({"method": "kmeans"}, "method"),
         ({"threshold": -1}, "threshold"),
-        ({"metric": "geo"}, "latitude then"),
+        ({"metric": "manhattan"}, "metric"),
     ],
 )
 def test_mistakes_are_named(rows, options, message):

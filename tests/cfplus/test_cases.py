@@ -171,8 +171,7 @@ def test_one_wild_row_is_noise(n_columns, threshold):
 def test_geo_distances_are_metres_and_columns_are_not_swapped():
     frame = pd.DataFrame({"lat": [60.0, 60.0], "lon": [10, 10.001]})
     assert [exact(metres, metric="geo").fit(frame).n_clusters_ for metres in (55, 57)] == [2, 1]
-    with pytest.raises(CoveyError, match="latitude then longitude"):
-        exact(57, metric="geo").fit(frame[["lon", "lat"]])
+    assert exact(57, metric="geo").fit(frame[["lon", "lat"]]).n_clusters_ == 1
     with pytest.raises(CoveyError, match=r"Row 0 .* latitude"):
         exact(57, metric="geo").fit([[120, 30]])
 

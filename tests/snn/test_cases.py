@@ -139,11 +139,6 @@ def test_one_wild_row(columns):
     assert_array_equal(labels, [*snn().fit_predict(rows), -1])
 
 
-def test_longitude_first_is_refused():
-    with pytest.raises(covey.CoveyError, match="latitude then longitude"):
-        snn(metric="geo").fit(pd.DataFrame(three_blobs(), columns=["lon", "lat"]))
-
-
 @pytest.mark.parametrize("center", [(0, 180), (90, 0)])
 def test_antimeridian_and_pole(center):
     east, north = three_blobs()[:300].T * 1e-4

@@ -60,12 +60,33 @@ def _by_stem(names: Sequence[str], axis: Axis) -> dict[str, str]:
     }
 
 
+def longitude_first(names: Sequence[str]) -> bool:
+    """Whether the names of the first two geo columns say that longitude comes first, as x, y do."""
+    if len(names) < 2:
+        return False
+    first, second = pair = names[:2]
+    axes = axis_of(first), axis_of(second)
+    if axes[0] and axes[0] == axes[1]:
+        raise CoveyError(
+            f'metric="geo" takes a latitude and a longitude, but "{first}" and "{second}" name the '
+            "same axis. Select or rename the columns."
+        )
+    if any(axes):
+        return axes[0] == "lon" or axes[1] == "lat"
+    if pairs := geo_pairs(pair):
+        return pairs[0] == (second, first)
+    letters = [re.sub(r"[\W_]", "", name.casefold()) for name in pair]
+    return {both for both in zip(*letters, strict=False) if len(set(both)) > 1} == {("x", "y")}
+
+
+def in_axis_order(names: Sequence[str]) -> list[str]:
+    """Return the names of geo columns with latitude first."""
+    return [names[1], names[0], *names[2:]] if longitude_first(names) else list(names)
+
+
 def check_axis_order(names: Sequence[str]) -> None:
     """Refuse a pair of geo columns whose names say that longitude comes first."""
-    if len(names) != 2:
-        return
-    first, second = names
-    if axis_of(first) == "lon" or axis_of(second) == "lat" or (second, first) in geo_pairs(names):
+    if len(names) == 2 and longitude_first(names):
         raise CoveyError(
             f'metric="geo" takes latitude then longitude, but the columns are {list(names)}. '
             f"Select them as {list(names[::-1])}."

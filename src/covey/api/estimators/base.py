@@ -2,16 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Generic, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from covey.cfplus.params import CFPlusParams
 from covey.core.arrays import Rows
-from covey.core.columns import check_axis_order, column_names
+from covey.core.columns import longitude_first
+from covey.core.errors import CoveyError
+from covey.core.inputs import check_filled, read_rows, swap_axes
 from covey.core.params import Metric, checked_jobs
 from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable
@@ -20,11 +24,12 @@ from covey.io.staging import Staging, StrPath
 from covey.jit.progress import show_progress
 from covey.jit.threads import use_threads
 from covey.report.clusters import table_columns
+from covey.snn.params import SNNParams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Params = TypeVar("Params")
+Params = TypeVar("Params", bound=CFPlusParams | SNNParams)
 
 
 class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[misc]
@@ -37,6 +42,8 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
     table_: ClusterTable | None
     _kind: type[Params]  # the method's parameters, which are also the estimator's
     _scaling: Scaling | None = None  # only in a model from `covey cluster --scale`
+    _fitted_metric: Metric
+    _longitude_first = False  # in the fitted columns; the model always has latitude first
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model to one file, for `covey.load` and `covey predict`.
@@ -53,36 +60,73 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         """Draw rows in the colours of their predicted clusters, as `covey.plot` does."""
         from covey.report.picture import plot
 
-        return plot(X, self.predict(X), path, metric=self.metric, ax=ax)
+        shown = self._read(X, reset=False) if self.model_.metric == "geo" else X
+        return plot(shown, self.predict(X), path, metric=self.model_.metric, ax=ax)
 
     @contextmanager
     def _running(self) -> Iterator[None]:
         with use_threads(checked_jobs(self.n_jobs)), show_progress(bool(self.verbose)):
             yield
 
-    def _rows(self, X: ArrayLike, reset: bool) -> Rows:
-        """Return X as a matrix, uncopied where it can be. `embed` checks the values later."""
-        if self.metric == "geo":
-            check_axis_order(column_names(X))
-        unnamed = not hasattr(self, "feature_names_in_")
-        if _is_plain(X) and unnamed and (reset or X.shape[1] == self.n_features_in_):
-            rows = X  # on few rows, scikit-learn's checks would be most of the time
-            self.n_features_in_ = X.shape[1]
-        else:
-            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
-        if reset and self._scaling is not None:
-            self._scaling = None
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Like `_running`, and put every attribute back unless the block succeeds."""
+        before = dict(vars(self))
+        try:
+            with self._running():
+                yield
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    def _rows(self, X: ArrayLike, reset: bool, may_be_empty: bool = False) -> Rows:
+        """Return X as the method takes it. With `reset`, its columns become the model's."""
+        rows = self._read(X, reset)
+        if reset and not may_be_empty:
+            check_filled(rows)
         return rows if self._scaling is None else self._scaling.apply(rows)
+
+    def _read(self, X: ArrayLike, reset: bool) -> Rows:
+        rows, names = read_rows(X, sparse=hasattr(X, "tocsr") and get_tags(self).input_tags.sparse)
+        if reset:
+            self._set_columns(rows.shape[1], names)
+            return swap_axes(rows, names)[0] if self._longitude_first else rows
+        if rows.shape == (0, 0):
+            return np.empty((0, self.n_features_in_))
+        fitted = list(getattr(self, "feature_names_in_", ()))
+        if self._fitted_metric == "geo" and names != fitted:  # named axes come in either order
+            is_turned = names[1::-1] == fitted[:2] if fitted else longitude_first(names)
+            rows, names = swap_axes(rows, names) if is_turned else (rows, names)
+        if names != fitted or rows.shape[1] != self.n_features_in_:
+            shape = pd.DataFrame(columns=names) if names else rows
+            try:
+                validate_data(self, shape, reset=False, skip_check_array=True)
+            except ValueError as error:
+                raise CoveyError(str(error)) from None
+        return swap_axes(rows, names)[0] if self._longitude_first else rows
+
+    def _set_columns(self, count: int, names: list[str]) -> None:
+        self.n_features_in_, self._scaling = count, None
+        self._fitted_metric = self._params().metric
+        self._longitude_first = self._fitted_metric == "geo" and longitude_first(names)
+        self.__dict__.pop("feature_names_in_", None)
+        if names:
+            self.feature_names_in_ = np.array(names, object)
+
+    @property
+    def _columns(self) -> list[str]:
+        """The names of the fitted columns, if they have any, in the order of the model."""
+        names = list(getattr(self, "feature_names_in_", ()))
+        return names[1::-1] + names[2:] if self._longitude_first else names
 
     @property
     def clusters_(self) -> pd.DataFrame:
         """A row for each cluster: its size, centre, radius and representative row."""
         if (table := self.table_) is None:
             raise AttributeError("This model was saved without its table of clusters.")
-        unnamed = ["lat", "lon"] if self.metric == "geo" else range(table.centers.shape[1])
-        names = getattr(self, "feature_names_in_", unnamed)
+        unnamed = ["lat", "lon"] if self.model_.metric == "geo" else range(table.centers.shape[1])
         table = self._scaling.undo_table(table) if self._scaling else table
-        return pd.DataFrame(table_columns(table, names))
+        return pd.DataFrame(table_columns(table, self._columns or unnamed))
 
     def _params(self) -> Params:
         return self._kind(**{name: getattr(self, name) for name in self._kind.__annotations__})
@@ -94,6 +138,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
     def _restore(self, saved: Saved) -> None:
         self._adopt(saved.model)
         self.n_features_in_, self._scaling = saved.model.n_columns, saved.scaling
+        self._fitted_metric = saved.model.metric
         if saved.columns:
             self.feature_names_in_ = np.array(saved.columns, object)
         if saved.labels is not None:
@@ -103,14 +148,8 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         self.table_ = saved.table
 
     def _saved(self) -> Saved:
-        names, labels = getattr(self, "feature_names_in_", None), getattr(self, "labels_", None)
-        core = None
+        labels, core = getattr(self, "labels_", None), None
         if labels is not None and hasattr(self, "core_sample_indices_"):
             core = np.zeros(len(labels), bool)
             core[self.core_sample_indices_] = True
-        columns = None if names is None else list(names)
-        return Saved(self.model_, columns, labels, core, self.table_, self._scaling)
-
-
-def _is_plain(X: object) -> TypeGuard[Rows]:
-    return type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiu"
+        return Saved(self.model_, self._columns or None, labels, core, self.table_, self._scaling)

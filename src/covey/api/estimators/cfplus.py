@@ -1,5 +1,6 @@
 """CFPlus as a scikit-learn estimator."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -13,10 +14,11 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.stream import Stream
 from covey.core.arrays import Floats, Labels, for_kernel
 from covey.core.errors import CoveyError
+from covey.core.inputs import as_numbers, check_filled
 from covey.core.params import Auto, Metric
-from covey.core.table import HEAVIEST, NO_WEIGHTS
+from covey.core.table import HEAVIEST, NO_WEIGHTS, ClusterTable
 
-_RESULTS = ("model_", "table_", "labels_", "n_clusters_", "threshold_")
+_RESULTS = ("model_", "table_", "labels_")
 
 
 class CFPlus(Clusterer[CFPlusParams]):
@@ -95,13 +97,13 @@ class CFPlus(Clusterer[CFPlusParams]):
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X. Whole-number weights act as copies of a row, others as shares."""
-        params, rows = self._params(), self._rows(X, reset=True)
-        with self._running():
+        with self._fitting():
+            params, rows = self._params(), self._rows(X, reset=True)
             model, self.labels_, self.table_ = cluster(
                 rows, params, _weights(sample_weight, len(rows))
             )
-        self._adopt(model)
-        self.__dict__.pop("_last_batch", None)
+            self._adopt(model)
+            self.__dict__.pop("_last_batch", None)
         return self
 
     def partial_fit(
@@ -109,9 +111,13 @@ class CFPlus(Clusterer[CFPlusParams]):
     ) -> Self:
         """Add a batch of rows. Clusters are worked out when they are next asked for."""
         started = self.__sklearn_is_fitted__()
-        params, rows = self._params(), self._rows(X, reset=not started)
-        stream = self._stream.under(params) if started else Stream(params, rows.shape[1])
-        with self._running():
+        with self._fitting():
+            params, rows = self._params(), self._rows(X, reset=not started, may_be_empty=True)
+            if not len(rows):
+                self.labels_ = np.empty(0, np.int32)
+                return self
+            check_filled(rows)
+            stream = self._stream.under(params) if started else Stream(params, rows.shape[1])
             self._go_on(stream.plus(rows, _weights(sample_weight, len(rows))), rows.copy())
         return self
 
@@ -122,8 +128,8 @@ class CFPlus(Clusterer[CFPlusParams]):
         """
         check_is_fitted(self)
         check_is_fitted(other)
-        names = [getattr(model, "feature_names_in_", None) for model in (self, other)]
-        if all(found is not None for found in names) and not np.array_equal(*names):  # type: ignore[arg-type]
+        names = self._columns, other._columns
+        if all(names) and names[0] != names[1]:
             raise CoveyError(f"Models of the columns {names[0]} and {names[1]} cannot be merged.")
         if self._scaling or other._scaling:
             raise CoveyError("Models saved with --scale cannot be merged, as their units differ.")
@@ -147,21 +153,46 @@ class CFPlus(Clusterer[CFPlusParams]):
     def __sklearn_is_fitted__(self) -> bool:
         return "_stream" in vars(self)
 
-    def __getattr__(self, name: str) -> Any:
-        """Work out the results that `partial_fit` put off."""
-        if name not in _RESULTS or "_last_batch" not in vars(self):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+    # `fit` sets these. After `partial_fit` or `merge` they are worked out when first read.
+
+    @cached_property
+    def model_(self) -> CFPlusModel:
+        """The fitted model, whose `predict` takes NumPy rows."""
+        return self._finish().model_
+
+    @cached_property
+    def table_(self) -> ClusterTable | None:  # type: ignore[override]
+        """The arrays behind `clusters_`."""
+        return self._finish().table_
+
+    @cached_property
+    def labels_(self) -> Labels:  # type: ignore[override]
+        """The label of each fitted row; after `partial_fit`, of each row of the last batch."""
+        model = self.model_
+        if "_last_batch" not in vars(self):
+            raise AttributeError("This model was saved without its labels. Use predict.")
         with self._running():
-            if name == "labels_":
-                self.labels_ = self.model_.predict(self._last_batch)
-            else:
-                model, self.table_ = cluster_stream(self._stream)
-                self._adopt(model)
-        return vars(self)[name]
+            return model.predict(self._last_batch)
+
+    @property
+    def n_clusters_(self) -> int:
+        """The number of clusters."""
+        return self.model_.n_clusters
+
+    @property
+    def threshold_(self) -> float:
+        """The threshold in use, whether given or chosen."""
+        return self.model_.threshold
+
+    def _finish(self) -> Self:
+        check_is_fitted(self)
+        with self._running():
+            model, self.table_ = cluster_stream(self._stream)
+        self._adopt(model)
+        return self
 
     def _adopt(self, model: CFPlusModel) -> None:
         self.model_, self._stream = model, model.stream
-        self.n_clusters_, self.threshold_ = model.n_clusters, model.threshold
 
     def _go_on(self, stream: Stream, last_batch: Any) -> None:
         for name in _RESULTS:
@@ -172,7 +203,7 @@ class CFPlus(Clusterer[CFPlusParams]):
 def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     if sample_weight is None:
         return NO_WEIGHTS
-    weights = for_kernel(sample_weight, np.float64)
+    weights = for_kernel(as_numbers(sample_weight, "sample_weight"), np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

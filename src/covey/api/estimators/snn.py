@@ -98,11 +98,11 @@ class SNN(Clusterer[SNNParams]):
                 f"graph must come from covey.neighbor_graph, not be a {type(graph).__name__}. "
                 "For a table of neighbours, pass covey.neighbor_graph(X, indices=table)."
             )
-        with self._running():
+        with self._fitting():
             result = cluster(self._rows(X, reset=True), params, graph)
-        self._adopt(result.model)
-        self.labels_, self.table_ = result.labels, result.table
-        self.core_sample_indices_ = np.flatnonzero(result.core)
+            self._adopt(result.model)
+            self.labels_, self.table_ = result.labels, result.table
+            self.core_sample_indices_ = np.flatnonzero(result.core)
         return self
 
     def predict(self, X: ArrayLike) -> Labels:
