@@ -47,6 +47,7 @@ class Saved(NamedTuple):
     core: Mask | None = None
     table: ClusterTable | None = None
     scaling: Scaling | None = None
+    longitude_first: bool = False  # in the rows that it is given; `columns` has latitude first
 
     @property
     def method(self) -> str:
@@ -61,6 +62,7 @@ def write_model(file: IO[bytes], saved: Saved) -> None:
         "written_by": __version__,
         "method": saved.method,
         "columns": saved.columns,
+        "longitude_first": saved.longitude_first,
         "model": state.values,
     }
     groups = {
@@ -150,20 +152,20 @@ def _assemble(manifest: dict[str, Any], arrays: Arrays) -> Saved:
         groups["fit"].get("core"),
         ClusterTable(**groups["table"]) if groups["table"] else None,
         Scaling(**groups["scaling"]) if groups["scaling"] else None,
+        bool(manifest.get("longitude_first")),
     )
 
 
 def _checked(saved: Saved) -> Saved:
     """Refuse parts that do not fit the model."""
-    model, columns, labels, core, table, scaling = saved
-    clusters, width = (model.n_clusters,), (model.n_columns,)
+    model, columns, labels, core, table, scaling, _ = saved
+    width = (model.n_columns,)
     fits = {
         "column names": columns is None or list(map(type, columns)) == [str] * model.n_columns,
         "labels": labels is None
         or (labels.ndim == 1 and np.all((labels >= -1) & (labels < model.n_clusters))),
         "core points": core is None or (labels is not None and core.shape == labels.shape),
-        "cluster table": table is None
-        or [part.shape for part in table] == [clusters, clusters + width, *[clusters] * 3],
+        "cluster table": table is None or table.fits(model.n_clusters, model.n_columns),
         "scaling": scaling is None
         or (all(part.shape == width for part in scaling) and np.all(scaling.deviations > 0)),
     }
