@@ -1,8 +1,10 @@
 """What the outputs must not leak, garble or misname."""
 
+import json
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -51,3 +53,19 @@ def test_sums_of_whole_weights_are_not_called_rows(covey, blobs):
     blobs.assign(sales=100).to_parquet("in.parquet")
     outcome = covey("cluster", "in.parquet", "--weight", "sales", "--threshold", 2)
     assert "cluster 0: weight 6,000 within" in outcome.out
+
+
+@pytest.mark.parametrize("columns", ["lat,lon", "lon,lat"])
+def test_geojson_has_longitude_first_under_any_metric(covey, places, columns):
+    flags = ["--columns", columns, "--metric", "euclidean", "--threshold", 0.1]
+    covey.summary("cluster", "places.csv", *flags, "--clusters", "c.geojson")
+    paris = json.loads(Path("c.geojson").read_text("utf-8"))["features"][0]["geometry"]
+    assert np.mean(paris["coordinates"][0], axis=0) == pytest.approx([2.35, 48.85], abs=0.01)
+
+
+@pytest.mark.parametrize(("names", "offset"), [("xy", 4e5), ("ab", 0), (["lon", "lat"], 4e5)])
+def test_geojson_refuses_what_is_not_degrees(covey, blobs, names, offset):
+    (blobs + offset).set_axis(list(names), axis=1).to_parquet("in.parquet")
+    flags = ["--columns", ",".join(names), "--metric", "euclidean", "--clusters", "c.geojson"]
+    assert "longitude" in covey.refusal("cluster", "in.parquet", *flags)
+    assert not Path("c.geojson").exists()

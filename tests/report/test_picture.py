@@ -3,9 +3,11 @@ import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
+from scipy.spatial import KDTree
 
 import covey
 from covey.report.canvas import Canvas
+from covey.report.labelled import Labelled
 from covey.report.sample import Sampler
 from covey.report.style import NOISE_COLOR, PALETTE
 from covey.report.view import choose_view
@@ -65,3 +67,42 @@ def test_batches_change_neither_the_sample_nor_the_canvas():
         assert canvas.counts.sum() + canvas.outside == len(rows)
         results.append([sampler.rows, canvas.counts, canvas.labels])
     np.testing.assert_equal(*results)
+
+
+def topics(n_topics, seed=0):
+    random = np.random.default_rng(seed)
+    labels = np.repeat(np.arange(-1, n_topics), 12)
+    centers = random.normal(size=(n_topics + 1, 64))
+    return centers[labels] + random.normal(0, 0.6, (len(labels), 64)), labels
+
+
+@pytest.mark.parametrize("n_topics", [2, 40, 600])
+def test_clusters_of_embeddings_can_be_told_apart(n_topics):
+    labelled = Labelled.checked(*topics(n_topics), "cosine")
+    view, kept = labelled.view(), labelled.labels >= 0
+    places, labels = view.project(labelled.rows, labelled.labels)[kept], labelled.labels[kept]
+    assert (labels[KDTree(places).query(places, [2])[1][:, 0]] == labels).mean() > 0.97
+    assert ((places > view.low) & (places < view.high)).all()
+    np.testing.assert_equal(labelled.view().project(labelled.rows, labelled.labels)[kept], places)
+
+
+def test_similar_clusters_lie_near_each_other():
+    rows, labels = topics(40)
+    rows += np.random.default_rng(1).normal(size=(8, 64))[labels % 8]
+    labelled = Labelled.checked(rows, labels, "cosine")
+    places = labelled.view().project(labelled.rows, labelled.labels)
+    middles = np.array([places[labels == label].mean(axis=0) for label in range(40)])
+    assert (KDTree(middles).query(middles, [2])[1][:, 0] % 8 == np.arange(40) % 8).mean() > 0.9
+
+
+def test_a_scan_is_seen_from_above(tmp_path):
+    rows, labels = covey.datasets.blobs(300, 3, 3)
+    axes = covey.plot(pd.DataFrame(rows, columns=["Z", "Y", "X"]), labels, tmp_path / "p.png")
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("X", "Y")
+
+
+def test_the_command_draws_embeddings(covey):
+    np.save("in.npy", topics(20)[0])
+    covey.summary("cluster", "in.npy", "--n-neighbors", 8, "--plot", "a.png", "--save", "m")
+    covey.summary("predict", "m", "in.npy", "--plot", "b.png")
+    assert min(pixels_of(name, color) for name in ("a.png", "b.png") for color in PALETTE) > 50

@@ -1,53 +1,70 @@
 """Everything that `covey cluster` writes, from a clustering that any method or engine made."""
 
-import io
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
-from functools import reduce
+from functools import cache, partial, reduce
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
+from covey.cli.features import Features
 from covey.cli.labelling import Labelling
 from covey.cli.methods import method_of
 from covey.cli.pipeline import Clustering, Pipeline
-from covey.cli.table import cluster_table, in_terms_of_input, largest_clusters
-from covey.core.arrays import Floats
+from covey.cli.table import ClusterLines, largest_clusters
+from covey.core.arrays import Floats, Labels
 from covey.core.errors import CoveyError
-from covey.core.table import ClusterTable, Extents, Totals, total_rows
+from covey.core.metrics import embed
+from covey.core.table import ClusterTable, Extents, Totals, total_points, total_rows
 from covey.io.formats import format_of
 from covey.io.models import Saved, write_model
 from covey.io.staging import Staging
 from covey.io.writers import write_table
 from covey.report.canvas import Canvas
-from covey.report.outlines import Outlines, write_geojson
-from covey.report.page import render_page
+from covey.report.page.dots import Dots
+from covey.report.page.render import MOST_LINES, render_page
+from covey.report.plane import Shapes, named_axes, plane_of
 from covey.report.sample import PileCounter
+from covey.report.sites import Boxes
 from covey.report.style import picture_format
 from covey.report.summary import RunSummary
-from covey.report.view import choose_view
+from covey.report.view import View, choose_view
+
+_FLAGS_SHOWN = ("scale", "by", "where", "weight", "engine")
 
 
 def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> RunSummary:
     """Write the rows in one pass that also measures and draws them, and then all else."""
-    options = job.options
-    labelling = Labelling(job.features, clustering.label, job.scan.whole)
-    piles = _watching_piles(job, labelling)
-    canvas = watching_canvas(labelling, job.scan.sample) if options.plot or options.report else None
-    outlines = _watching_outlines(job, clustering, labelling)
-    table = _label_and_measure(job, clustering, labelling, staging)
+    options, features = job.options, job.features
+    labelling = Labelling(features, clustering.label, job.scan.whole)
+    totals = cache(partial(_totals, job, clustering))
+    view = cache(partial(_view, features, job.scan.sample, totals))
+    plane = plane_of(features.values.titles, features.metric) if _has_lines(job) else None
+    piles = PileCounter(job.scan.sample, geo=features.metric == "geo")
+    canvas = Canvas(view()) if options.plot else None
+    dots = Dots(view()) if options.report else None
+    boxes = plane and Boxes(plane.scaled(features.scaling), clustering.n_clusters)
+    labelling.observers.append(lambda block, *_: piles.add(block.rows))
+    for watcher in filter(None, [canvas, dots, boxes]):
+        _watch(labelling, watcher)
+
+    table = _label_and_measure(job, clustering, totals, labelling, staging)
     if options.save:
         _save(job, clustering, table, staging)
-    table = in_terms_of_input(job, table)
+    table = features.scaling.undo_table(table) if features.scaling else table
     summary = _summary(job, clustering, labelling, table, piles)
-    if options.clusters:
-        clusters = cluster_table(job, clustering, table, shared=outlines is not None)
-        _write_clusters(staging, options.clusters, clusters, outlines)
-    if canvas and options.plot:
+    if canvas:
         write_plot(staging, options.plot, canvas, summary)
-    if canvas and options.report:
-        brief = cluster_table(job, clustering, table, brief=True, shared=True)
-        _write_report(job, brief, canvas, summary, staging)
+    if _has_lines(job):
+        shapes = _outlines(job, clustering, boxes) if boxes else None
+        areas = plane.areas(shapes) if plane and shapes is not None else None
+        lines = ClusterLines(job, clustering, table, areas)
+        if options.clusters:
+            _write_clusters(job, staging, lines, shapes)
+        if dots:
+            _write_report(job, staging, summary, lines.for_page(MOST_LINES), dots, shapes)
     return summary
 
 
@@ -58,38 +75,58 @@ def write_plot(staging: Staging, output: str, canvas: Canvas, summary: RunSummar
         save_picture(draw(canvas, title=summary.headline()), file, picture_format(Path(output)))
 
 
-def _watching_piles(job: Pipeline, labelling: Labelling) -> PileCounter:
-    piles = PileCounter(job.scan.sample, geo=job.params.metric == "geo")
-    labelling.observers.append(lambda block, *_: piles.add(block.rows))
-    return piles
-
-
 def watching_canvas(labelling: Labelling, sample: Floats) -> Canvas:
-    """Return a canvas that the labelling will fill. Projections are of the scaled rows."""
+    """Return a canvas that the labelling will fill, if its labeller can label any rows."""
     features = labelling.features
-    seen = features.scaled if features.values.n_columns > 2 else lambda rows: rows
-    canvas = Canvas(choose_view(seen(sample), features.metric, features.values.titles))
-    labelling.observers.append(lambda block, labels, _: canvas.add(seen(block.rows), labels))
+
+    def totals() -> Totals:
+        labels = labelling.labeller(rows := features.scaled(sample), 0)
+        return total_points(embed(rows, features.metric), labels, int(labels.max()) + 1)
+
+    _watch(labelling, canvas := Canvas(_view(features, sample, totals)))
     return canvas
 
 
-def _watching_outlines(
-    job: Pipeline, clustering: Clustering, labelling: Labelling
-) -> Outlines | None:
-    if format_of(Path(job.options.clusters or "")) != "geojson":
-        return None
-    outlines = Outlines(clustering.n_clusters, geo=job.params.metric == "geo")
-    labelling.observers.append(lambda block, labels, _: outlines.add(block.rows, labels))
-    return outlines
+def _has_lines(job: Pipeline) -> bool:
+    return bool(job.options.clusters or job.options.report)
+
+
+def _view(features: Features, sample: Floats, totals: Callable[[], Totals]) -> View:
+    return choose_view(sample, features.metric, features.values.titles, totals, features.scaling)
+
+
+def _watch(labelling: Labelling, watcher: Canvas | Dots | Boxes) -> None:
+    labelling.observers.append(lambda block, labels, _: watcher.add(block.rows, labels))
+
+
+def _labelled(job: Pipeline, clustering: Clustering, step: str) -> Iterator[tuple[Floats, Labels]]:
+    """Yield the usable rows in the user's units, with their labels."""
+    first = 0
+    for block in job.blocks(step):
+        if len(block.rows):
+            yield block.rows, clustering.label(job.features.scaled(block.rows), first)
+            first += len(block.rows)
+
+
+def _totals(job: Pipeline, clustering: Clustering) -> Totals:
+    parts = (
+        total_rows(job.features.scaled(rows), labels, clustering.n_clusters, job.params.metric)
+        for rows, labels in _labelled(job, clustering, "Measuring")
+    )
+    return clustering.totals or reduce(Totals.plus, parts)
 
 
 def _label_and_measure(
-    job: Pipeline, clustering: Clustering, labelling: Labelling, staging: Staging
+    job: Pipeline,
+    clustering: Clustering,
+    totals: Callable[[], Totals],
+    labelling: Labelling,
+    staging: Staging,
 ) -> ClusterTable:
     if clustering.table:
         labelling.run(staging, job.options)
         return clustering.table
-    extents = Extents(clustering.totals or _totals(job, clustering), job.params.metric)
+    extents = Extents(totals(), job.params.metric)
     labelling.observers.append(
         lambda block, labels, first: extents.add(job.features.scaled(block.rows), labels, first)
     )
@@ -97,16 +134,12 @@ def _label_and_measure(
     return extents.table()
 
 
-def _totals(job: Pipeline, clustering: Clustering) -> Totals:
-    def parts() -> Iterator[Totals]:
-        first = 0
-        for rows in job.read():
-            yield total_rows(
-                rows, clustering.label(rows, first), clustering.n_clusters, job.params.metric
-            )
-            first += len(rows)
+def _outlines(job: Pipeline, clustering: Clustering, boxes: Boxes) -> Shapes:
+    from covey.report.outlines import trace_outlines
 
-    return reduce(Totals.plus, parts())
+    groups = clustering.groups
+    codes = np.asarray(groups.of_clusters.dictionary_encode().indices) if groups else None
+    return trace_outlines(boxes, _labelled(job, clustering, "Outlining"), codes)
 
 
 def _summary(
@@ -143,26 +176,42 @@ def _save(job: Pipeline, clustering: Clustering, table: ClusterTable, staging: S
 
 
 def _write_clusters(
-    staging: Staging, output: str, clusters: pa.Table, outlines: Outlines | None
+    job: Pipeline, staging: Staging, lines: ClusterLines, shapes: Shapes | None
 ) -> None:
-    if outlines is None:
-        write_table(staging, output, clusters)
+    output = job.options.clusters
+    if format_of(Path(output)) != "geojson" or shapes is None:
+        write_table(staging, output, lines.for_file(is_map=False))
         return
+    import shapely
+
+    is_named = job.features.metric == "geo" or named_axes(job.features.values.titles)
+    if not is_named or (np.abs(shapely.bounds(shapes)) > [181, 91, 181, 91]).any():
+        raise CoveyError(
+            "GeoJSON holds only longitude and latitude, which these columns are not. Name those "
+            "with --lat and --lon, or write --clusters as .csv or .parquet."
+        )
+    features = [
+        {"type": "Feature", "geometry": shape.__geo_interface__, "properties": row}
+        for shape, row in zip(shapes, lines.for_file(is_map=True).to_pylist(), strict=True)
+    ]
+    collection = {"type": "FeatureCollection", "features": features}
     with staging.open(output) as file:
-        write_geojson(file, outlines, clusters.to_pylist())
+        file.write(json.dumps(collection, ensure_ascii=False, default=str).encode() + b"\n")
 
 
 def _write_report(
-    job: Pipeline, clusters: pa.Table, canvas: Canvas, summary: RunSummary, staging: Staging
+    job: Pipeline,
+    staging: Staging,
+    summary: RunSummary,
+    lines: pa.Table,
+    dots: Dots,
+    shapes: Shapes | None,
 ) -> None:
-    from covey.report.picture import draw, save_picture
-
-    save_picture(draw(canvas), png := io.BytesIO(), "png")
-    flags = {name: getattr(job.options, name) for name in ("scale", "by", "weight", "engine")}
+    flags = {name: getattr(job.options, name, None) for name in _FLAGS_SHOWN}
     settings = asdict(job.params) | summary.parameters | flags
     # The page is passed on, and what was noted about the input files names their folders.
     notes = [note for note in summary.notes if note not in job.notes]
     summary = replace(summary, input=Path(summary.input).name, notes=notes)
-    html = render_page(summary, settings, clusters, png.getvalue())
+    html = render_page(summary, settings, lines, dots, shapes, job.features.metric == "geo")
     with staging.open(job.options.report) as file:
-        file.write(html.encode(errors="replace"))
+        file.write(html.encode())

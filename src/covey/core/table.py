@@ -33,6 +33,14 @@ class ClusterTable(NamedTuple):
     def take(self, clusters: Indices | slice) -> "ClusterTable":
         return ClusterTable._make(part[clusters] for part in self)
 
+    @property
+    def nearest(self) -> Indices:
+        """For each cluster, the positions of the rows nearest to its centre, and then -1."""
+        return self.representatives[:, None]
+
+    def with_nearest(self, positions: Indices) -> "ClusterTable":
+        return self._replace(representatives=positions[:, 0])
+
     def among(self, positions: Indices) -> "ClusterTable":
         """Return the table with its rows counted in a larger set, given their positions there."""
         return self._replace(representatives=positions[self.representatives])

@@ -24,7 +24,7 @@ class Canvas:
     def add(self, rows: Rows, labels: Labels) -> None:
         def locate(span: slice) -> tuple[Indices, Labels]:
             height, width = self.counts.shape
-            across, up = self.view.project(rows[span]).T
+            across, up = self.view.project(rows[span], labels[span]).T
             (left, bottom), (right, top) = self.view.low, self.view.high
             across = (across - left) * (width / (right - left))
             up = (up - bottom) * (height / (top - bottom))

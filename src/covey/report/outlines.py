@@ -1,8 +1,8 @@
 """A polygon around the rows of each cluster: concave, valid, and apart from the others.
 
-It is the chi-shape (Duckham et al. 2008), which erodes the Delaunay triangulation down to an edge
-length, widened to hold the rows that thinning dropped. Where two overlap, each place goes to the
-cluster of the nearest row.
+It is an alpha shape (Edelsbrunner et al. 1983) by edge length: the Delaunay triangles and edges
+that are short, widened to hold the rows that thinning dropped. Where two overlap, each place goes
+to the cluster of the nearest row.
 """
 
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ Shape = Any
 # Among even random rows, this multiple of the distance within which 99% have their 4 nearest is
 # longer than nearly every Delaunay edge. So chance gaps make no bays or holes.
 _NEIGHBORS, _SHARE, _GAP = 4, 0.99, 2.5
-_FINEST_GAP = 0.04  # of the cluster's width; narrower bays are left in
+_FINEST_GAP = 0.03  # of the cluster's width; narrower bays are filled
 _MARGIN = 160.0  # in grid squares, 0.25% of the cluster's width: a line or a pile has an area too
 _GLOBE = shapely.box(-180, -90, 180, 90)
 
@@ -51,29 +51,44 @@ def _outline(sites: Sites, label: int, geo: bool) -> Shape:
     cell, steps = sites.cells[label], sites.steps_of(label)
     if not len(steps):
         return shapely.Polygon()
-    # Every row is within 0.71 cells of a centre. Rounding and simplifying take under 0.3 margins.
-    margin = max(cell, _MARGIN)
-    hull = _concave_hull((steps // cell + 0.5) * cell)
-    shape = shapely.simplify(shapely.buffer(hull, margin, quad_segs=3), margin / 5)
-    shape = shapely.transform(shape, lambda steps: sites.to_plane(label, steps))
+    # A row is within 0.71 cells of its cell's centre; the rest is for rounding and simplifying.
+    margin = max(0.85, _MARGIN / cell)
+    shape = shapely.buffer(_alpha_shape(steps // cell * 1.0), margin, quad_segs=3)
+    shape = shapely.simplify(shape, margin / 10)
+    shape = shapely.transform(shape, lambda cells: sites.to_plane(label, (cells + 0.5) * cell))
     return _on_globe(_valid(shape)) if geo else _valid(shape)
 
 
-def _concave_hull(places: Floats) -> Shape:
+def _alpha_shape(places: Floats) -> Shape:
+    """Return polygons, lines and points that together hold distinct places with whole numbers."""
     cloud = shapely.linestrings(places[[0, *range(len(places))]])  # far cheaper than many points
     if len(places) <= _NEIGHBORS:
         return shapely.convex_hull(cloud)
-    width = np.ptp(places, axis=0).max()
-    spacings = KDTree(places).query(places, [_NEIGHBORS + 1])[0]
-    gap = max(_GAP * np.sort(spacings[:, 0])[int(_SHARE * len(places))], _FINEST_GAP * width)
-    if gap >= width:
+    tree, width = KDTree(places), np.ptp(places, axis=0).max()
+    spacings = np.sort(tree.query(places, [_NEIGHBORS + 1])[0][:, 0])
+    gap = max(_GAP * spacings[int(_SHARE * len(places))], _FINEST_GAP * width)
+    if gap >= width or not len(triangles := shapely.get_parts(shapely.delaunay_triangles(cloud))):
         return shapely.convex_hull(cloud)
-    # GEOS takes the length as a share of the way from the shortest edge to the longest.
-    ends = shapely.get_coordinates(shapely.delaunay_triangles(cloud, only_edges=True))
-    lengths = np.hypot(*(ends[::2] - ends[1::2]).T)
-    if gap >= lengths.max():
-        return shapely.convex_hull(cloud)
-    return shapely.concave_hull(cloud, (gap - lengths.min()) / np.ptp(lengths), allow_holes=True)
+    keys = places @ [1 << 20, 1]
+    order = np.argsort(keys)
+    rings = order[np.searchsorted(keys[order], shapely.get_coordinates(triangles) @ [1 << 20, 1])]
+    corners = rings.reshape(-1, 4)[:, :3]
+    sides = np.sort(np.stack([corners, np.roll(corners, 1, axis=1)], axis=2), axis=2)
+    lengths = np.linalg.norm(places[sides[..., 0]] - places[sides[..., 1]], axis=2)
+    longest, smallest = lengths.max(axis=1), np.full(len(places), np.inf)
+    np.minimum.at(smallest, corners, longest[:, None])
+    # A place with under two short edges keeps its smallest triangle, so as to be no whisker.
+    smallest[np.bincount(sides[lengths <= gap].ravel(), minlength=len(places)) > 2] = 0
+    kept = longest <= np.where((smallest[corners] == longest[:, None]).any(axis=1), 1.5, 1) * gap
+    numbers = sides @ [len(places), 1]
+    bare = np.setdiff1d(numbers[~kept][lengths[~kept] <= gap], numbers[kept].ravel())
+    lines = np.column_stack(np.divmod(bare, len(places)))
+    alone = np.ones(len(places), bool)
+    alone[corners[kept]] = alone[lines] = False
+    body = shapely.coverage_union_all(triangles[kept])
+    return shapely.geometrycollections(
+        [body, *shapely.linestrings(places[lines]), *shapely.points(places[alone])]
+    )
 
 
 def _on_globe(shape: Shape) -> Shape:
@@ -81,7 +96,8 @@ def _on_globe(shape: Shape) -> Shape:
     if _GLOBE.covers(shape):
         return shape
     turned = [shapely.transform(shape, np.array([turn, 0]).__add__) for turn in (-360, 0, 360)]
-    return _valid(shapely.intersection(shapely.union_all(list(map(_valid, turned))), _GLOBE))
+    joined = shapely.union_all(list(map(_valid, turned)))
+    return shapely.normalize(_valid(shapely.intersection(joined, _GLOBE)))
 
 
 def _valid(shape: Shape) -> Shape:
@@ -96,7 +112,7 @@ def _separate(shapes: Shapes, sites: Sites, geo: bool, groups: Indices) -> None:
     """Share out each overlap, in place, and leave a hairline between the two sides."""
 
     def places_near(label: int, bounds: Floats, reach: Floats) -> Floats:
-        places = sites.to_plane(label, sites.steps_of(label) + 0.5)
+        places = sites.to_plane(label, sites.steps_of(label).astype(np.float64) + 0.5)
         places[:, 0] -= 360 * (geo & (places[:, 0] > 180))
         return places[((places >= bounds[:2] - reach) & (places <= bounds[2:] + reach)).all(axis=1)]
 

@@ -12,16 +12,12 @@ from matplotlib.ticker import FuncFormatter
 from numpy.typing import ArrayLike, NDArray
 
 from covey.core.arrays import Floats, Labels
-from covey.core.columns import column_names, geo_pairs
-from covey.core.errors import CoveyError
-from covey.core.metrics import usable
-from covey.core.params import METRICS, Metric, check_choice
+from covey.core.params import Metric
 from covey.core.words import printable
 from covey.io.staging import Staging, StrPath
 from covey.report.canvas import Canvas
-from covey.report.sample import Sampler
-from covey.report.style import NOISE_COLOR, PALETTE, picture_format
-from covey.report.view import choose_view
+from covey.report.labelled import Labelled
+from covey.report.style import ISLANDS, NOISE_COLOR, PALETTE, picture_format
 
 _DOTS_PER_INCH = 150
 _MOST_MARKERS = 30_000
@@ -38,8 +34,9 @@ def plot(
 ) -> Axes:
     """Draw rows in the colours of their clusters, with noise in grey, and return the axes.
 
-    More than two columns are projected onto their principal plane. The view holds the bulk of the
-    rows, and rows that are not finite are left out.
+    Columns x, y and z are seen from above. Others are projected onto their principal plane or, if
+    that hides much, each cluster is drawn as an island beside those that it resembles. The view
+    holds the bulk of the rows, and rows that are not finite are left out.
 
     Parameters
     ----------
@@ -52,7 +49,9 @@ def plot(
     ax : matplotlib Axes, optional
         Draw here. With neither this nor `path`, a new pyplot figure is made.
     """
-    canvas = _filled_canvas(X, labels, metric)
+    labelled = Labelled.checked(X, labels, metric)
+    canvas = Canvas(labelled.view())
+    canvas.add(labelled.rows, labelled.labels)
     if ax is None and path is None:
         from matplotlib import pyplot
 
@@ -62,34 +61,6 @@ def plot(
         with Staging([path]) as staging, staging.open(path) as file:
             save_picture(axes, file, picture_format(Path(path)))
     return axes
-
-
-def _filled_canvas(X: ArrayLike, labels: ArrayLike, metric: Metric | None) -> Canvas:
-    rows, numbers, names = np.asarray(X, np.float64), np.asarray(labels), column_names(X)
-    if rows.ndim != 2 or numbers.shape != rows.shape[:1] or numbers.dtype.kind not in "iu":
-        raise CoveyError(
-            f"plot takes rows and a whole number for each, but X has shape {rows.shape} and "
-            f"labels are {numbers.dtype} of shape {numbers.shape}."
-        )
-    pairs = geo_pairs(names) if len(names) == 2 else []
-    metric = metric or ("geo" if pairs else "euclidean")
-    check_choice("metric", metric, METRICS)
-    if metric == "geo" and pairs and list(pairs[0]) != names:
-        rows, names = rows[:, ::-1], names[::-1]
-    if not (fine := usable(rows, metric)).all():
-        rows, numbers = rows[fine], numbers[fine]
-    if not rows.size:
-        raise CoveyError("X has no row that can be drawn.")
-    sampler = Sampler(rows.shape[1])
-    sampler.add(rows)
-    unnamed = (
-        ["latitude", "longitude"]
-        if metric == "geo"
-        else [f"column {i}" for i in range(rows.shape[1])]
-    )
-    canvas = Canvas(choose_view(sampler.rows, metric, names or unnamed))
-    canvas.add(rows, numbers.astype(np.int32, copy=False))
-    return canvas
 
 
 def draw(canvas: Canvas, axes: Axes | None = None, title: str = "") -> Axes:
@@ -183,8 +154,11 @@ def _frame(axes: Axes, canvas: Canvas, title: str) -> None:
     view = canvas.view
     axes.set(xlim=(view.low[0], view.high[0]), ylim=(view.low[1], view.high[1]))
     axes.set_box_aspect(view.shape)
-    axes.set_xlabel(printable(view.titles[0]), parse_math=False)
-    axes.set_ylabel(printable(view.titles[1]), parse_math=False)
+    across, up = map(printable, view.titles or [ISLANDS, ""])
+    axes.set_xlabel(across, parse_math=False)
+    axes.set_ylabel(up, parse_math=False)
+    if not view.titles:
+        axes.set(xticks=[], yticks=[])
     outside = f"{canvas.outside:,} out of view" if canvas.outside else ""
     axes.set_title("; ".join(filter(None, [title, outside])), size=10, loc="left", parse_math=False)
     axes.tick_params(labelsize=8)

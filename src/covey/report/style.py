@@ -4,7 +4,8 @@ from pathlib import Path
 
 from covey.core.errors import CoveyError
 
-NOISE_COLOR = "#c4c4c4"
+ISLANDS = "Similar clusters lie near each other; the gaps are not to scale"
+NOISE_COLOR = "#b8bcc2"
 PALETTE = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#17becf", "#e377c2"),
     *("#bcbd22", "#8c564b", "#2b3a9c", "#f2b701", "#00876c", "#c2187a", "#7fb3f0"),

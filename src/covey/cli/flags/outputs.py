@@ -24,7 +24,14 @@ def add_cluster_outputs(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a row for each cluster: .csv, .tsv, .parquet, or .geojson with outlines",
     )
-    add("--report", metavar="FILE", help="one offline HTML page with the picture and the table")
+    add("--report", metavar="FILE", help="one offline HTML page with a map and the table")
+    add(
+        "--summarize",
+        metavar="COLUMN",
+        action="append",
+        help="add to the table of clusters this column's sum and mean, commonest values, or first "
+        "and last time; may be repeated",
+    )
     add(
         "--show",
         metavar="COLUMN",

@@ -1,0 +1,72 @@
+"""--summarize: read more columns beside the labels, and digest each for every cluster."""
+
+import unicodedata
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from covey.cli.pipeline import Clustering, Pipeline
+from covey.cli.scan import Cursor
+from covey.core.arrays import Labels
+from covey.core.errors import CoveyError
+from covey.core.labels import NOISE
+from covey.io.csv.blocks import Batch
+from covey.io.csv.lines import as_text
+from covey.io.kinds import holds_numbers
+from covey.io.source import Source
+from covey.io.values import Values
+from covey.jit.progress import track_rows
+from covey.jit.threads import read_ahead
+from covey.report.digests import Commonest, Digest, Sums
+
+Feed = Callable[[pa.Table, Labels], None]
+
+
+def summarize(job: Pipeline, clustering: Clustering) -> dict[str, Digest]:
+    """Return a digest of each column that the flag names."""
+    names = list(dict.fromkeys(map(job.source.find, job.options.summarize or [])))
+    started = {name: _digest(job.source, name, clustering.n_clusters) for name in names}
+    for cells, labels in _labelled_cells(job, clustering, names) if names else ():
+        for _, feed in started.values():
+            feed(cells, labels)
+    return {name: digest for name, (digest, _) in started.items()}
+
+
+def _digest(source: Source, name: str, n_clusters: int) -> tuple[Digest, Feed]:
+    if holds_numbers(source, name) and not any(map(_is_code, source.texts(name))):
+        sums, values = Sums(n_clusters), Values(source, [name])
+        return sums, lambda cells, labels: sums.add(values.matrix(cells)[:, 0], labels)
+    counts = Commonest(n_clusters)
+    return counts, lambda cells, labels: counts.add(_tidy(source, cells[name]), labels)
+
+
+def _is_code(text: str) -> bool:
+    return text.isdecimal() and text.startswith("0") and len(text) > 1
+
+
+def _tidy(source: Source, cells: pa.ChunkedArray) -> pa.Array:
+    """Return the cells as text, without the spaces around it and with its accents composed."""
+    coded = as_text(cells.combine_chunks()).dictionary_encode()
+    texts = pc.utf8_trim_whitespace(source.decoded(pa.table([coded.dictionary], ["text"]))["text"])
+    tidy = [unicodedata.normalize("NFC", text) or None for text in texts.to_pylist()]
+    return pa.array(tidy, pa.large_string()).take(coded.indices)
+
+
+def _labelled_cells(
+    job: Pipeline, clustering: Clustering, names: list[str]
+) -> Iterator[tuple[pa.Table, Labels]]:
+    """Yield all the rows with their labels. One that has none counts as noise."""
+    cursor, first = job.scan.whole and Cursor(job.scan.whole), 0
+    needed = names if cursor else list(dict.fromkeys([*names, *job.features.names]))
+    batches = read_ahead(job.source.batches(needed))
+    for cells, _ in track_rows(batches, "Summarizing", Batch.count_rows, job.source.n_rows):
+        block = cursor.take(len(cells)) if cursor else job.features.block(cells)
+        if len(block.fine) != len(cells):
+            raise CoveyError(f"{job.source.name} changed while it was being read. Run again.")
+        labels = np.full(len(cells), NOISE, np.int32)
+        if len(block.rows):
+            labels[block.fine] = clustering.label(job.features.scaled(block.rows), first)
+        first += len(block.rows)
+        yield cells, labels
