@@ -54,6 +54,14 @@ class Labelled(NamedTuple):
             numbers = np.unique(np.append(numbers, -1), return_inverse=True)[1][:-1] - 1
         return cls(rows, numbers.astype(np.int32), int(numbers.max()) + 1, metric, names)
 
+    def filled(self) -> Self:
+        """Refuse what cannot be drawn, though a model can label it."""
+        if not isinstance(self.rows, np.ndarray) or self.metric not in ("euclidean", "cosine", "geo"):
+            raise CoveyError("Outlines and reports need dense rows of coordinates. Reduce X first.")
+        if not len(self.rows):
+            raise CoveyError("X has no row that can be drawn.")
+        return self
+
     @property
     def names(self) -> list[str]:
         unnamed = ["lat", "lon"] if self.metric == "geo" else []
