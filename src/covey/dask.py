@@ -1,5 +1,5 @@
 """CFPlus and SNN for Dask data frames and arrays."""
 
-from covey.api.dask import SNN, CFPlus
+from covey.api.dask import SNN, CFPlus, load
 
-__all__ = ["SNN", "CFPlus"]
+__all__ = ["SNN", "CFPlus", "load"]

@@ -1,11 +1,13 @@
 """`covey cluster --engine` writes what the command writes without one."""
 
+import errno
 import os
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 
 import covey
@@ -87,3 +89,21 @@ def test_spark_without_java(points):
     assert result.returncode == 2
     assert result.stderr.startswith("covey: Spark needs Java")
     assert not points.with_name("apart.csv").exists()
+
+
+def test_a_folder_that_cannot_lose_an_open_file_keeps_the_output(points, monkeypatch):
+    """NFS and Windows refuse to remove a folder in which a file is open or mapped."""
+    remove, in_use = os.unlink, []
+
+    def unlink(name, **where):
+        process = psutil.Process()
+        held = [each.path for each in [*process.memory_maps(), *process.open_files()]]
+        in_use.extend(path for path in held if ".covey-" in path)
+        if in_use:
+            raise OSError(errno.EBUSY, "Device or resource busy")
+        remove(name, **where)
+
+    expected = written(points, *SNN)
+    monkeypatch.setattr(os, "unlink", unlink)
+    assert written(points, *SNN, "--engine", "local") == expected
+    assert not in_use

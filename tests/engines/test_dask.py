@@ -60,7 +60,7 @@ def test_a_frame_keeps_its_rows_and_gets_the_labels_of_memory(method, params):
 
 
 @pytest.mark.parametrize("partitions", [1, 16])
-def test_an_array_of_many_columns_with_empty_chunks(partitions):
+def test_an_array_of_many_columns_with_empty_chunks(partitions, either_home):
     rows, new_rows = awkward("blobs", 600, 64), awkward("blobs", 640, 64)[560:]
     array = da.from_array(rows, chunks=((300, 0, 300), (32, 32)))
     model, expected = covey.dask.SNN(partitions=partitions), covey.SNN().fit(rows)
@@ -76,7 +76,7 @@ def test_an_array_masks_rows_that_have_no_label():
 
 
 @pytest.mark.parametrize("method", ["CFPlus", "SNN"])
-def test_a_frame_from_parquet_keeps_its_partitions_and_its_values(method, tmp_path):
+def test_a_frame_from_parquet_keeps_its_partitions_and_its_values(method, tmp_path, on_workers):
     others = {"tags": [["a", "b"]] * 3000, "day": datetime.date(2020, 1, 2), "unread": 0}
     table = pd.DataFrame(ROWS, columns=["x", "y"]).assign(**others)
     for number in range(6):
@@ -102,7 +102,7 @@ def test_mistakes_are_named():
     for params, message in [
         ({}, '"name" is not numeric'),
         ({"columns": ["x"]}, 'no column "x"'),
-        ({"columns": ["lon", "lat"], "metric": "geo"}, "latitude then longitude"),
+        ({"columns": ["lon"], "metric": "geo"}, "latitude then longitude"),
     ]:
         with pytest.raises(covey.CoveyError, match=message):
             covey.dask.SNN(**params).fit(frame)
@@ -136,3 +136,30 @@ def test_a_worker_that_dies_changes_nothing(tmp_path):
     labels = predict_snn(model, ROWS, engine=DaskEngine())
     assert marker.exists()
     np.testing.assert_array_equal(labels, covey.SNN(n_neighbors=20).fit_predict(ROWS))
+
+
+@pytest.mark.parametrize("method", ["CFPlus", "SNN"])
+def test_a_model_saves_and_loads_with_x_as_longitude(method, either_home, tmp_path):
+    table = pd.DataFrame(ROWS / 100 + [120, 60], columns=["x", "y"])
+    frame = dd.from_pandas(table, npartitions=3)
+    expected = getattr(covey, method)(metric="geo").fit_predict(table.to_numpy()[:, ::-1])
+    model = getattr(covey.dask, method)(metric="geo").fit(frame)
+    model.save(tmp_path / "model")
+    loaded = covey.dask.load(tmp_path / "model")
+    assert (type(loaded), loaded.chosen_) == (type(model), model.chosen_)
+    np.testing.assert_array_equal(loaded.sizes_, model.sizes_)
+    np.testing.assert_array_equal(loaded.predict(frame).compute(), expected)
+    np.testing.assert_array_equal(covey.load(tmp_path / "model").predict(table), expected)
+
+
+def test_times_and_vectors_are_read_as_in_memory(tmp_path):
+    times = pd.Series(pd.to_datetime(ROWS[:, 0].round(3), unit="s")).mask(np.arange(3000) == 7)
+    table = pd.DataFrame({"time": times, "vector": list(ROWS)})
+    table.to_parquet(tmp_path / "rows.parquet")
+    frame = dd.read_parquet(tmp_path / "rows.parquet")
+    found = covey.dask.CFPlus(threshold=0.4, columns="time").fit_predict(frame).compute()
+    assert found.isna().tolist() == times.isna().tolist()
+    assert found.dropna().tolist() == [*covey.CFPlus(0.4).fit_predict(table[["time"]].dropna())]
+    covey.dask.SNN(columns="vector").fit(frame).save(tmp_path / "model")
+    found = covey.dask.load(tmp_path / "model").predict(frame).compute()
+    np.testing.assert_array_equal(found, covey.SNN().fit_predict(ROWS))

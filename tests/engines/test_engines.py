@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -10,8 +12,9 @@ from covey import CoveyError
 from covey.engines.extras import needs_extra
 from covey.engines.job import DRIVER, Job, of
 from covey.engines.local import LocalEngine
-from covey.engines.plan import Plan, task_count
+from covey.engines.plan import Plan, engine_settings, task_count
 from covey.engines.rows import even_blocks, read_stretch
+from covey.engines.watchdog import Watchdog
 from tests.engines.support import split
 
 
@@ -86,3 +89,25 @@ def test_workers_import_no_more_than_they_need():
     code = "import sys, covey.cfplus.job.fit, covey.snn.job.fit; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"sklearn", "pyspark", "dask"}.isdisjoint(loaded)
+
+
+def test_engines_refuse_local_parameters_by_name():
+    @dataclass(frozen=True)
+    class Params:
+        size: int = 1
+        window: float | None = field(default=None, metadata={"local": True})
+
+    assert engine_settings(Params, {"size": 2, "window": None, "seed": 3}) == (
+        Params(2),
+        Plan(seed=3),
+    )
+    with pytest.raises(CoveyError, match="window works only in memory"):
+        engine_settings(Params, {"window": 5.0})
+
+
+def test_the_watchdog_gives_up_on_a_cluster_that_lost_its_workers(monkeypatch):
+    monkeypatch.setenv("COVEY_WORKER_TIMEOUT", "0")
+    answers, waiting = iter([True]), Future()
+    watchdog = Watchdog(lambda: next(answers, False))
+    with pytest.raises(CoveyError, match="lost all its workers"), watchdog.watching(waiting.cancel):
+        waiting.result(30)

@@ -6,27 +6,34 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import fields
+from dataclasses import asdict
 from functools import partial
 from typing import Any, Self, cast
 
 import numpy as np
 import pandas as pd
 
+from covey.api.resident import gathered_if_small
 from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
-from covey.core.arrays import Floats
-from covey.core.columns import check_axis_order
+from covey.core.arrays import Indices, Rows
+from covey.core.columns import longitude_first
 from covey.core.errors import CoveyError
+from covey.core.inputs import read_rows
 from covey.core.model import Model
+from covey.core.scaling import Scaling
+from covey.core.table import ClusterTable
 from covey.core.words import did_you_mean
 from covey.engines.base import Splits
 from covey.engines.extras import needs_extra
-from covey.engines.job import Inbox, Job
-from covey.engines.plan import Plan
+from covey.engines.job import Inbox, Job, RoundCost
+from covey.engines.plan import engine_settings
 from covey.engines.rows import RowLabels, check_widths, predict_usable
+from covey.io.models import Saved, read_model, write_model
+from covey.io.staging import Staging, StrPath
 from covey.jit.threads import use_threads
 from covey.snn.job import fit as snn_job
+from covey.snn.job.model import CellModel
 from covey.snn.params import SNNParams
 
 with needs_extra("dask"):
@@ -52,23 +59,36 @@ class _Clusterer(ABC):
 
     _method: Any  # the dataclass of the method's parameters
     model_: Any
+    sizes_: Indices
+    _names: Sequence[Hashable] | None  # of the fitted columns, in the model's order
+    _scaling: Scaling | None = None  # only in a model from `covey cluster --scale`
 
     def __init__(self, *, columns: Sequence[Hashable] | None = None, **params: Any) -> None:
-        planned = {field.name for field in fields(Plan)} & params.keys()
-        self.plan = Plan(**{name: params.pop(name) for name in planned})
-        self.params = self._method(**params)
+        self.params, self.plan = engine_settings(self._method, params)
         self.columns = columns
 
     def fit(self, data: Data) -> Self:
         """Cluster the rows. Those with a missing or non-finite feature are left out."""
         data = _checked(data)
-        given = getattr(data, "columns", None) if self.columns is None else self.columns
-        names = self._features(data, given)
+        names = self._features(data, self.columns)
         features = _simplified(data if names is None else data[names])
-        self._fit(_splits(_partitions(features), names))
-        self._names = given
-        self.n_clusters_, self.chosen_ = self.model_.n_clusters, self.model_.chosen
+        model, self.sizes_, self.costs_ = self._fit(_splits(_partitions(features), names))
+        self._adopt(model, names, None)
         return self
+
+    def save(self, path: StrPath) -> None:
+        """Write the model to one file, for `covey.dask.load`, `covey.load` and `covey predict`.
+
+        The points of an SNN model pass through this machine's memory.
+        """
+        self._check_fitted()
+        model = self.model_.gathered() if isinstance(self.model_, CellModel) else self.model_
+        names = None if self._names is None else list(map(str, self._names))
+        if names and len(names) < model.n_columns:  # a column of vectors
+            names = [f"{names[0]}_{i}" for i in range(model.n_columns)] if not names[1:] else None
+        table = _sizes_only(self.sizes_, model.n_columns) if hasattr(self, "sizes_") else None
+        with Staging([path]) as staging, staging.open(path) as file:
+            write_model(file, Saved(model, names, table=table, scaling=self._scaling))
 
     def transform(self, frame: dd.DataFrame, column: str = "cluster") -> dd.DataFrame:
         """Return the frame with a column of labels, which are missing where features are."""
@@ -95,31 +115,47 @@ class _Clusterer(ABC):
     def fit_predict(self, data: Data) -> Any:
         return self.fit(data).predict(data)
 
-    def _label(self, data: Data) -> Labelled:
-        names = self._fitted_features(data)
-        check_widths([self.model_.n_columns, data.shape[1] if names is None else len(names)])
-        return self._label_parts(_partitions(data), names)
+    def _adopt(self, model: Any, names: Sequence[Hashable] | None, scaling: Scaling | None) -> None:
+        self.model_, self._names, self._scaling = model, names, scaling
+        self.n_clusters_, self.chosen_ = model.n_clusters, model.chosen
 
-    def _fitted_features(self, data: Data) -> Names:
+    def _label(self, data: Data) -> Labelled:
+        names, parts = self._fitted_features(data), _partitions(data)
+        if names is None or not any(_may_hold_vectors(data[name].dtype) for name in names):
+            check_widths([self.model_.n_columns, data.shape[1] if names is None else len(names)])
+        if isinstance(self.model_, CellModel):
+            return _label_by_exchange(self.model_, parts, names)
+        model = delayed(self._for_sharing(), traverse=False)
+        predict = delayed(partial(_predict, names, self._scaling))
+        return parts, [predict(model, part) for part in parts]
+
+    def _check_fitted(self) -> None:
         if not hasattr(self, "model_"):
             raise CoveyError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._features(data, self._names)
+
+    def _fitted_features(self, data: Data) -> Names:
+        self._check_fitted()
+        if self._names is None or isinstance(data, da.Array):
+            return self._features(data, self.columns)
+        by_text = {str(name): name for name in data.columns}  # a saved model's names are text
+        if (first := str(self._names[0])) not in by_text and first.endswith("_0"):
+            return _checked_features(data, [first.removesuffix("_0")])  # a column of vectors
+        return _checked_features(data, [by_text.get(str(name), name) for name in self._names])
 
     def _features(self, data: Data, given: Sequence[Hashable] | None) -> Names:
         if isinstance(data, da.Array):
             return None
         wanted = data.columns if given is None else given
-        names: list[Hashable] = [wanted] if isinstance(wanted, str) else list(wanted)
-        _check_features(data, names)
-        if self.params.metric == "geo":
-            check_axis_order(list(map(str, names)))
+        names = _checked_features(data, [wanted] if isinstance(wanted, str) else list(wanted))
+        if self.params.metric == "geo" and longitude_first(list(map(str, names))):
+            names[:2] = names[1::-1]
         return names
 
-    @abstractmethod
-    def _fit(self, splits: Splits) -> None: ...
+    def _for_sharing(self) -> Any:
+        return self.model_
 
     @abstractmethod
-    def _label_parts(self, parts: list[Delayed], names: Names) -> Labelled: ...
+    def _fit(self, splits: Splits) -> tuple[Any, Indices, list[RoundCost]]: ...
 
 
 class CFPlus(_Clusterer):
@@ -127,39 +163,56 @@ class CFPlus(_Clusterer):
 
     _method = CFPlusParams
 
-    def _fit(self, splits: Splits) -> None:
-        self.model_, totals, self.costs_ = cfplus_job.cluster(splits, self.params, self.plan)
-        self.sizes_ = totals.sizes.astype(np.int64)
+    def _fit(self, splits: Splits) -> tuple[Any, Indices, list[RoundCost]]:
+        model, totals, costs = cfplus_job.cluster(splits, self.params, self.plan)
+        return model, totals.sizes.astype(np.int64), costs
 
-    def _label_parts(self, parts: list[Delayed], names: Names) -> Labelled:
-        model = delayed(cfplus_job.for_sharing(self.model_), traverse=False)
-        predict = delayed(partial(_predict, names))
-        return parts, [predict(model, part) for part in parts]
+    def _for_sharing(self) -> Any:
+        return cfplus_job.for_sharing(self.model_)
 
 
 class SNN(_Clusterer):
-    """SNN on Dask, with the labels of `covey.SNN`. The fitted points stay on the workers.
+    """SNN on Dask, with the labels of `covey.SNN`.
 
-    Labelling runs at once, and persists its input, whose rows must not change places meanwhile.
+    A model that is too large to send to every task stays on the workers. Labelling then runs at
+    once, and persists its input, whose rows must not change places meanwhile.
     """
 
     _method = SNNParams
 
-    def _fit(self, splits: Splits) -> None:
-        self.model_, self.costs_ = snn_job.cluster(splits, self.params, self.plan)
-        self.sizes_ = self.model_.sizes
+    def _fit(self, splits: Splits) -> tuple[Any, Indices, list[RoundCost]]:
+        cells, costs = snn_job.cluster(splits, self.params, self.plan)
+        return gathered_if_small(cells, splits.engine), cells.sizes, costs
 
-    def _label_parts(self, parts: list[Delayed], names: Names) -> Labelled:
-        parts = list(persist(*parts))
-        splits = _splits(parts, names)
-        with Job(splits.engine) as job:
-            mail: DaskMail = self.model_.label_splits(job, splits, len(parts))
-            bundles = dict(mail.bundles())
-        return parts, [delayed(_open)(bundles.get(split)) for split in range(len(parts))]
+
+def load(path: StrPath) -> _Clusterer:
+    """Return the fitted `CFPlus` or `SNN` of any saved model, to label Dask collections with."""
+    saved = read_model(path)
+    kind: Any = CFPlus if saved.method == "cfplus" else SNN
+    estimator: _Clusterer = kind(**asdict(saved.model.params))
+    estimator._adopt(saved.model, saved.columns, saved.scaling)
+    if saved.table is not None:
+        estimator.sizes_ = saved.table.sizes.astype(np.int64)
+    return estimator
+
+
+def _sizes_only(sizes: Indices, n_columns: int) -> ClusterTable:
+    """Return a table that leaves unknown what would take another pass over the rows."""
+    unknown = np.full(len(sizes), np.nan)
+    centers = np.full((len(sizes), n_columns), np.nan)
+    return ClusterTable(sizes.astype(float), centers, unknown, unknown, np.full(len(sizes), -1))
+
+
+def _label_by_exchange(model: CellModel, parts: list[Delayed], names: Names) -> Labelled:
+    parts = list(persist(*parts))
+    splits = _splits(parts, names)
+    with Job(splits.engine) as job:
+        bundles = dict(cast(DaskMail, model.label_splits(job, splits, len(parts))).bundles())
+    return parts, [delayed(_open)(bundles.get(split)) for split in range(len(parts))]
 
 
 def _checked(data: object) -> Data:
-    if isinstance(data, da.Array) and data.ndim == 2 and data.dtype.kind in "biuf":
+    if isinstance(data, da.Array) and data.ndim == 2 and data.dtype.kind in "biufmM":
         return data.rechunk({1: -1}) if data.numblocks[1] > 1 else data
     if isinstance(data, dd.DataFrame):
         return data
@@ -169,15 +222,21 @@ def _checked(data: object) -> Data:
     )
 
 
-def _check_features(frame: dd.DataFrame, names: list[Hashable]) -> None:
+def _checked_features(frame: dd.DataFrame, names: list[Hashable]) -> list[Hashable]:
     if not names:
         raise CoveyError("There are no columns to cluster. Name the features by `columns`.")
     for name in names:
         if name not in frame.columns:
             hint = did_you_mean(str(name), list(map(str, frame.columns)))
             raise CoveyError(f'The frame has no column "{name}". {hint}')
-        if not pd.api.types.is_numeric_dtype(frame.dtypes[name]):
+        kind = frame.dtypes[name]
+        if kind.kind not in "biufmM" and not _may_hold_vectors(kind):
             raise CoveyError(f'The column "{name}" is not numeric. Name the features by `columns`.')
+    return names
+
+
+def _may_hold_vectors(kind: Any) -> bool:
+    return str(kind) == "object" or "list<" in str(kind)
 
 
 def _simplified(data: Any) -> Any:
@@ -195,15 +254,15 @@ def _splits(parts: list[Delayed], names: Names) -> Splits:
     return DaskEngine().partitions(parts, partial(_batches, names))
 
 
-def _batches(names: Names, part: Any) -> list[Floats]:
-    if names is None:
-        return [np.ma.filled(part.astype(np.float64, copy=False), np.nan)]
-    return [part[names].to_numpy(np.float64, na_value=np.nan)]
+def _batches(names: Names, part: Any) -> list[Rows]:
+    return [read_rows(part if names is None else part[names])[0]] if len(part) else []
 
 
-def _predict(names: Names, model: Model, part: Any) -> RowLabels:
+def _predict(names: Names, scaling: Scaling | None, model: Model, part: Any) -> RowLabels:
     with use_threads(1):
-        return predict_usable(model, *_batches(names, part))
+        for rows in _batches(names, part):
+            return predict_usable(model, scaling.apply(rows) if scaling else rows)
+    return _open(None)
 
 
 def _open(bundle: Bundle | None) -> RowLabels:

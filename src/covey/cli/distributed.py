@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
 
 import numpy as np
 
 from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
 from covey.cli.pipeline import Clustering, Pipeline, held_labels
-from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.engines import job as rounds
 from covey.engines.base import Engine, Reader, Splits
 from covey.engines.extras import needs_extra
 from covey.engines.local import LocalEngine
-from covey.engines.plan import Plan, task_count
+from covey.engines.plan import Plan, check_distributed, task_count
 from covey.engines.rows import RowLabels, read_stretch
 from covey.jit.threads import spans, thread_count
 from covey.snn.job import fit as snn_job
@@ -33,23 +33,31 @@ _LEAST_SPLIT_VALUES, _MOST_SPLIT_VALUES = 1 << 18, 1 << 24
 @contextmanager
 def cluster(job: Pipeline) -> Iterator[Clustering]:
     """Yield the clustering, whose labels can be read until the block ends."""
-    plan = Plan(job.options.partitions)
-    with TemporaryDirectory(prefix=".covey-", dir=_shared_folder(job)) as folder:
-        with _engine(job.options.engine, job.options.master) as engine:
-            clustering = _fit(job, engine, plan, Path(folder).resolve())
+    check_distributed(job.params, vars(job.params))
+    # The labels stay mapped, so they are not in the folder: NFS and Windows could not remove it.
+    with TemporaryFile() as labels:
+        with (
+            TemporaryDirectory(
+                prefix=".covey-", dir=_shared_folder(job), ignore_cleanup_errors=True
+            ) as folder,
+            _engine(job.options.engine, job.options.master) as engine,
+        ):
+            clustering = _fit(job, engine, Path(folder).resolve(), labels)
         yield clustering
 
 
-def _fit(job: Pipeline, engine: Engine, plan: Plan, folder: Path) -> Clustering:
+def _fit(job: Pipeline, engine: Engine, folder: Path, labels: IO[bytes]) -> Clustering:
     readers = _stage_rows(job, folder / "rows", engine.workers)
-    splits = engine.read(readers)
+    splits, plan = engine.read(readers), Plan(job.options.partitions)
     if isinstance(job.params, CFPlusParams):
         model, totals, _ = cfplus_job.cluster(splits, job.params, plan)
         return Clustering.by_prediction(model, totals)
     cells = snn_job.cluster(splits, job.params, plan).model
-    labels = _stage_labels(cells, splits, len(readers), folder / "labels")
+    _stage_labels(cells, splits, len(readers), labels)
     whole = cells.gathered() if job.options.save else None
-    return Clustering(held_labels(labels), cells.n_clusters, cells.chosen, whole)
+    return Clustering(
+        held_labels(np.memmap(labels, np.int32, "c")), cells.n_clusters, cells.chosen, whole
+    )
 
 
 def _engine(name: str | None, master: str | None) -> AbstractContextManager[Engine]:
@@ -83,11 +91,11 @@ def _stage_rows(job: Pipeline, path: Path, workers: int) -> list[Reader]:
     return [partial(read_stretch, path, columns, stretch) for stretch in stretches]
 
 
-def _stage_labels(model: CellModel, splits: Splits, n_splits: int, path: Path) -> Labels:
+def _stage_labels(model: CellModel, splits: Splits, n_splits: int, file: IO[bytes]) -> None:
     """Bring the labels to a file, a split at a time."""
-    with rounds.Job(splits.engine) as job, path.open("wb") as file:
+    with rounds.Job(splits.engine) as job:
         mail = model.label_splits(job, splits, n_splits)
         job.collect("predict", mail)
         for split in range(n_splits):
             file.write(rounds.Inbox(mail.fetch(split)).one(RowLabels).labels.data)
-    return np.memmap(path, np.int32, "c")
+    file.flush()

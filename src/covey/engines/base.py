@@ -41,6 +41,10 @@ class Mail(ABC):
         """Bring the packets, or those for one part, to the driver in any order."""
 
     @abstractmethod
+    def size(self) -> int:
+        """Return the bytes in the packets."""
+
+    @abstractmethod
     def hold(self) -> None:
         """Keep the packets until `release`, so that their round need not run twice."""
 
@@ -66,11 +70,13 @@ def read_in_turn(readers: Sequence[Reader], _: int) -> Iterator[Rows]:
 class Engine(ABC):
     """Runs tasks. It may run one late, or more than once, so work must be repeatable."""
 
-    largest_shared: float = 1 << 30
-    """How many bytes of arrays a task's closure may hold."""
-
     is_lazy = False
     """Whether a round runs only when something needs its packets."""
+
+    @property
+    def largest_shared(self) -> float:
+        """How many bytes of arrays a task's closure may hold."""
+        return 1 << 30
 
     @property
     @abstractmethod

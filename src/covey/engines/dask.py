@@ -1,6 +1,6 @@
 """The Dask engine. It runs on whichever scheduler Dask is set to use."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -18,18 +18,23 @@ from covey.core.arrays import Rows
 from covey.core.errors import CoveyError
 from covey.engines.base import LOOPBACK, Engine, Mail, Packet, PartWork, Reader, ScanWork, Splits
 from covey.engines.rows import first_batches
+from covey.engines.watchdog import Watchdog
 from covey.jit.threads import use_threads
 
 
 class DaskEngine(Engine):
     """Persists every round. Dask spills what does not fit, and reruns what a lost worker held."""
 
+    def __init__(self) -> None:
+        self._watchdog = Watchdog(lambda: bool(self._client and self._client.nthreads()))
+        try:
+            self._client: Any = distributed.get_client()
+        except ValueError:  # no cluster, so Dask uses threads
+            self._client = None
+
     @property
     def workers(self) -> int:
-        try:
-            return max(sum(distributed.get_client().nthreads().values()), 1)
-        except ValueError:  # no cluster, so Dask uses threads
-            return int(CPU_COUNT)
+        return max(sum(self._client.nthreads().values()), 1) if self._client else int(CPU_COUNT)
 
     def read(self, readers: Sequence[Reader]) -> Splits:
         return self.partitions([_opaque(reader) for reader in readers], _call)
@@ -41,11 +46,12 @@ class DaskEngine(Engine):
 
         def scan(work: ScanWork) -> Mail:
             shared = _opaque(partial(_scan, work, to_batches))
-            return _run(shared, dict(enumerate(partitions)))
+            return self._run(shared, dict(enumerate(partitions)))
 
         def head(count: int) -> Iterator[Rows]:
             for partition in partitions:
-                yield from delayed(_first_rows)(_opaque(to_batches), partition, count).compute()
+                first = delayed(_first_rows)(_opaque(to_batches), partition, count)
+                yield from self.compute([first])[0]
 
         return Splits(self, scan, head)
 
@@ -55,7 +61,22 @@ class DaskEngine(Engine):
             for part, packets in cast(DaskMail, mail).bundles():
                 if 0 <= part < parts:
                     addressed[part].append(packets)
-        return _run(_opaque(partial(_deliver, work)), addressed)
+        return self._run(_opaque(partial(_deliver, work)), addressed)
+
+    def compute(self, values: Iterable[Delayed]) -> Sequence[Any]:
+        """Return the values, or raise CoveyError if all workers are lost."""
+        started = persist(*values)
+        futures = [future for value in started for future in distributed.futures_of(value)]
+        if not futures:
+            return cast(Sequence[Any], compute(*started))
+        client = futures[0].client
+        with self._watchdog.watching(partial(client.cancel, futures)):
+            return cast(Sequence[Any], client.gather(futures))
+
+    def _run(self, work: Delayed, arguments: dict[int, Any]) -> Mail:
+        outputs = persist(*(delayed(_task)(work, *item) for item in arguments.items()))
+        sizes = self.compute(delayed(Bundle.sizes)(output) for output in outputs)
+        return DaskMail(self, [_Sent(*sent) for sent in zip(outputs, sizes, strict=True)])
 
 
 @contextmanager
@@ -101,8 +122,11 @@ class Bundle:
     def __sizeof__(self) -> int:
         return sum(len(packet.payload) for packet in self.packets)
 
-    def addresses(self) -> set[tuple[str, int]]:
-        return {(packet.kind, packet.part) for packet in self.packets}
+    def sizes(self) -> Counter[tuple[str, int]]:
+        sizes = Counter[tuple[str, int]]()
+        for packet in self.packets:
+            sizes[packet.kind, packet.part] += len(packet.payload)
+        return sizes
 
     def pick(self, addresses: frozenset[tuple[str, int]]) -> "Bundle":
         return Bundle(each for each in self.packets if (each.kind, each.part) in addresses)
@@ -110,20 +134,22 @@ class Bundle:
 
 class _Sent(NamedTuple):
     output: Delayed
-    addresses: Collection[tuple[str, int]]
+    sizes: dict[tuple[str, int], int]  # the bytes of each kind for each part
 
 
 class DaskMail(Mail):
-    def __init__(self, sent: list[_Sent]) -> None:
-        self._sent = sent
+    def __init__(self, engine: DaskEngine, sent: list[_Sent]) -> None:
+        self._engine, self._sent = engine, sent
 
     def only(self, kinds: Collection[str]) -> Mail:
-        return DaskMail(
-            [
-                _Sent(output, [address for address in addresses if address[0] in kinds])
-                for output, addresses in self._sent
-            ]
-        )
+        sent = [
+            _Sent(output, {address: size for address, size in sizes.items() if address[0] in kinds})
+            for output, sizes in self._sent
+        ]
+        return DaskMail(self._engine, sent)
+
+    def size(self) -> int:
+        return sum(sum(sent.sizes.values()) for sent in self._sent)
 
     def bundles(self) -> Iterator[tuple[int, Delayed]]:
         """Yield what each task sent to each part, cut out on the worker that holds it."""
@@ -135,7 +161,7 @@ class DaskMail(Mail):
                 yield part, delayed(Bundle.pick)(output, frozenset(wanted))
 
     def fetch(self, part: int | None = None) -> list[Packet]:
-        bundles = compute(*(bundle for to, bundle in self.bundles() if part in (None, to)))
+        bundles = self._engine.compute(each for to, each in self.bundles() if part in (None, to))
         return [packet for bundle in bundles for packet in bundle.packets]
 
     def hold(self) -> None:
@@ -143,12 +169,6 @@ class DaskMail(Mail):
 
     def release(self) -> None:
         self._sent = []
-
-
-def _run(work: Delayed, arguments: dict[int, Any]) -> Mail:
-    outputs = persist(*(delayed(_task)(work, *item) for item in arguments.items()))
-    addresses = compute(*(delayed(Bundle.addresses)(output) for output in outputs))
-    return DaskMail([_Sent(*sent) for sent in zip(outputs, addresses, strict=True)])
 
 
 def _opaque(value: object) -> Delayed:

@@ -29,11 +29,13 @@ class LocalEngine(Engine):
     files) once they pass `spill_bytes`. The file has no name, so it goes when the process does.
     """
 
-    largest_shared = math.inf
-
     def __init__(self, folder: str | None = None, spill_bytes: int = 32 << 20) -> None:
         self._folder = folder
         self._spill_bytes = spill_bytes
+
+    @property
+    def largest_shared(self) -> float:
+        return math.inf
 
     @property
     def workers(self) -> int:
@@ -103,6 +105,9 @@ class _LocalMail(Mail):
 
     def fetch(self, part: int | None = None) -> list[Packet]:
         return [slot.load() for slot in self.slots if part in (None, slot.header.part)]
+
+    def size(self) -> int:
+        return sum(slot.size for slot in self.slots)
 
     def hold(self) -> None:
         """Every round is stored as it runs."""

@@ -9,14 +9,22 @@ from pyspark.ml.functions import vector_to_array
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import ArrayType, DataType, NumericType
+from pyspark.sql.types import (
+    ArrayType,
+    DataType,
+    DateType,
+    NumericType,
+    TimestampNTZType,
+    TimestampType,
+)
 
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.words import did_you_mean
 from covey.engines.base import Splits
-from covey.engines.spark.engine import Batches
+from covey.engines.spark.engine import SparkEngine
 from covey.engines.spark.input import frame_splits
+from covey.engines.spark.tasks import Batches
 
 
 def feature_columns(frame: DataFrame, names: Sequence[str]) -> list[Column]:
@@ -24,26 +32,31 @@ def feature_columns(frame: DataFrame, names: Sequence[str]) -> list[Column]:
     columns = []
     for name in names:
         column, kind = _find(frame, name)
-        if isinstance(kind, NumericType):
+        if isinstance(kind, NumericType | TimestampType):  # a time counts in seconds
             columns.append(column.cast("double"))
+        elif isinstance(kind, DateType):
+            columns.append(sql.unix_date(column) * 86_400.0)
+        elif isinstance(kind, TimestampNTZType):  # as if in UTC, like NumPy's
+            since = column - sql.expr("timestamp_ntz'1970-01-01'")
+            columns.append(since.cast("decimal(24, 6)").cast("double"))
         elif len(names) == 1 and isinstance(kind, VectorUDT):
             columns.append(sql.when(column.isNotNull(), vector_to_array(column)))
         elif len(names) == 1 and _is_numeric_array(kind):
             columns.append(column.cast("array<double>"))
         else:
             raise CoveyError(
-                f'The column "{name}" holds {kind.simpleString()}. Features must be numeric '
-                "columns, or one array of numbers, or one Vector."
+                f'The column "{name}" holds {kind.simpleString()}. Features must be columns '
+                "of numbers or times, or one array of numbers, or one Vector."
             )
     return columns
 
 
 def feature_splits(
-    frame: DataFrame, columns: Sequence[Column], passes_again: bool = True
+    engine: SparkEngine, frame: DataFrame, columns: Sequence[Column], passes_again: bool
 ) -> Splits:
     """Return the features as the input of a job."""
     features = frame.select(*(column.alias(f"f{i}") for i, column in enumerate(columns)))
-    return frame_splits(features, _batches_to_rows, passes_again)
+    return frame_splits(engine, features, _batches_to_rows, passes_again)
 
 
 def to_rows(columns: Sequence[pa.Array], width: int | None = None) -> Floats:

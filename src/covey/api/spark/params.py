@@ -1,33 +1,28 @@
 """The parameters of the Spark estimators: those of the methods, in Spark's spelling."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
-from typing import Any, Self, TypeVar
+from dataclasses import Field, fields
+from typing import Any, Self
 
 import numpy as np
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasFeaturesCol, HasPredictionCol
 from pyspark.sql import Column, DataFrame
 
-from covey.api.spark.features import feature_columns
-from covey.core.columns import check_axis_order
+from covey.api.spark.features import feature_columns, feature_splits
+from covey.core.columns import in_axis_order
 from covey.core.errors import CoveyError
 from covey.core.metrics import dimensions
 from covey.core.words import did_you_mean
-from covey.engines.plan import Plan
-
-Settings = TypeVar("Settings")
+from covey.engines.base import Splits
+from covey.engines.plan import Plan, engine_settings
+from covey.engines.spark.engine import SparkEngine
 
 
 def _plain(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value  # as it is saved in JSON
-
-
-def param(name: str, doc: str) -> Param[Any]:
-    """Declare a parameter. The method's own dataclass checks its value."""
-    return Param(Params._dummy(), name, doc, _plain)
 
 
 class ClustererParams(HasFeaturesCol, HasPredictionCol):
@@ -39,21 +34,31 @@ class ClustererParams(HasFeaturesCol, HasPredictionCol):
         "numeric columns to cluster, in place of featuresCol",
         TypeConverters.toListString,
     )
-    metric = param("metric", '"euclidean", "cosine", or "geo" for latitude then longitude')
-    assignAll = param("assignAll", "whether noise goes to the nearest cluster")
-    valley = param("valley", "how deep a dip in density separates two clusters; 0 for none")
-    numPartitions = param("numPartitions", "tasks after the exchange; by default from the size")
+    workDir = Param(
+        Params._dummy(),
+        "workDir",
+        "a folder for what one round leaves for the next, in place of the executors' disks",
+        TypeConverters.toString,
+    )
 
-    _method: Any  # the dataclass of the method's parameters
+    _method: Any  # the dataclass of the method's parameters, each of which becomes one of Spark's
+    _planned: tuple[str, ...] = ()  # the fields of `Plan` that its job uses
+    _fields: tuple[Field[Any], ...] = ()
+    _axes: Sequence[str] = ()  # geo columns whose order is settled, whatever their names say
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
-        for kind in (self._method, Plan):
-            defaults = {_spark_name(field.name): field.default for field in fields(kind)}
-            self._setDefault(**{name: defaults[name] for name in defaults if self.hasParam(name)})
+        self._setDefault(**{_spark_name(field.name): field.default for field in self._fields})
+        self._setDefault(workDir=None)
         self.setParams(**params)
 
     def __init_subclass__(cls) -> None:
+        if "_method" in vars(cls):
+            planned = (field for field in fields(Plan) if field.name in cls._planned)
+            cls._fields = (*fields(cls._method), *planned)
+            for field in cls._fields:
+                name, doc = _spark_name(field.name), field.metadata.get("help", field.name)
+                setattr(cls, name, Param(Params._dummy(), name, in_spark_spelling(doc), _plain))
         for name in dir(cls):
             if isinstance(getattr(cls, name, None), Param):
                 title = name[0].upper() + name[1:]
@@ -68,12 +73,17 @@ class ClustererParams(HasFeaturesCol, HasPredictionCol):
             raise TypeError(f"{type(self).__name__} has no parameter {name}. {hint}")
         return self._set(**params)
 
-    def _settings(self, kind: type[Settings]) -> Settings:
-        """Return the parameters as a dataclass, whose complaints take Spark's spelling."""
-        names = {field.name: _spark_name(field.name) for field in fields(kind)}  # type: ignore[arg-type]
-        given = {own: self.getOrDefault(name) for own, name in names.items() if self.hasParam(name)}
+    def _settings(self) -> tuple[Any, Plan]:
+        """Return the method's parameters and the plan, whose complaints take Spark's spelling."""
+        given = {field.name: self.getOrDefault(_spark_name(field.name)) for field in self._fields}
         with respelling_errors():
-            return kind(**given)
+            return engine_settings(self._method, given)
+
+    def _splits(
+        self, frame: DataFrame, features: list[Column], passes_again: bool = True
+    ) -> Splits:
+        engine = SparkEngine(frame.sparkSession, self.getOrDefault("workDir"))
+        return feature_splits(engine, frame, features, passes_again)
 
     def _features(self, frame: DataFrame, metric: Any) -> list[Column]:
         """Return the feature columns, having checked that there is room for the prediction."""
@@ -87,7 +97,7 @@ class ClustererParams(HasFeaturesCol, HasPredictionCol):
             raise CoveyError("Name the features either by featuresCol or by a list featuresCols.")
         if metric == "geo" and names and len(names) > 1:
             dimensions(len(names), metric)
-            check_axis_order(names)
+            names = self._axes if set(names) == set(self._axes) else in_axis_order(names)
         return feature_columns(frame, names or [self.getFeaturesCol()])
 
 

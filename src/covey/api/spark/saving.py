@@ -6,6 +6,7 @@ Beside Spark's own `metadata`, a model has `data`: Parquet rows that each hold a
 import io
 import json
 from collections.abc import Collection
+from posixpath import dirname
 from typing import Any, Self
 from zipfile import BadZipFile
 
@@ -17,13 +18,15 @@ from pyspark.ml.util import (
     DefaultParamsWritable,
     DefaultParamsWriter,
 )
+from pyspark.sql import DataFrame, SparkSession
 
 from covey.core.errors import CoveyError
 from covey.core.model import State
 from covey.engines.base import Packet
-from covey.engines.spark.engine import SCHEMA, SparkEngine, SparkMail
+from covey.engines.spark.engine import SparkEngine, SparkMail, empty_folder
+from covey.engines.spark.tasks import SCHEMA
 
-VERSION = 1
+VERSION = 2
 
 
 class Savable(DefaultParamsWritable, DefaultParamsReadable[Any]):
@@ -36,7 +39,10 @@ class Savable(DefaultParamsWritable, DefaultParamsReadable[Any]):
 class SavableModel(Savable):
     """A model, which also has data."""
 
-    _files: Collection[str] = ()  # those of a saved model, if this one goes on reading them
+    # A loaded model may go on reading its files. It then saves from a copy, as a pipeline that is
+    # saved over itself deletes them before any of its stages can object.
+    _files: Collection[str] = ()
+    _spare: SparkMail | None = None
 
     def write(self) -> DefaultParamsWriter:
         return _ModelWriter(self)
@@ -45,16 +51,17 @@ class SavableModel(Savable):
     def read(cls) -> DefaultParamsReader[Self]:
         return _ModelReader(cls)
 
-    def _to_data(self, engine: SparkEngine) -> SparkMail:
+    def _to_data(self, engine: SparkEngine) -> tuple[State, SparkMail | None]:
+        """Return what the driver holds of the model, and the rest."""
         raise NotImplementedError
 
-    def _from_data(self, engine: SparkEngine, data: SparkMail) -> None:
+    def _from_data(self, state: State, data: SparkMail) -> None:
         raise NotImplementedError
 
 
 def to_packet(kind: str, part: int, state: State) -> Packet:
     """Return values and arrays as a packet that holds an .npz archive."""
-    values = json.dumps({"version": VERSION, **state.values}, default=np.generic.item).encode()
+    values = json.dumps({**state.values, "version": VERSION}, default=np.generic.item).encode()
     arrays: dict[str, Any] = {"values": np.frombuffer(values, np.uint8), **state.arrays}
     np.savez(archive := io.BytesIO(), **arrays)
     return Packet(kind, part, part, 0, archive.getvalue())
@@ -63,7 +70,7 @@ def to_packet(kind: str, part: int, state: State) -> Packet:
 def from_packet(packet: Packet) -> State:
     arrays = dict(np.load(io.BytesIO(packet.payload), allow_pickle=False))
     values = json.loads(arrays.pop("values").tobytes())
-    if values.pop("version") != VERSION:
+    if values["version"] > VERSION:
         raise CoveyError("a newer covey wrote it")
     return State(values, arrays)
 
@@ -74,28 +81,39 @@ class _Writer(DefaultParamsWriter):
 
     def _handleOverwrite(self, path: str) -> None:
         # Spark's own way needs a JVM beside the driver, which Connect lacks.
-        self.sparkSession.range(0, numPartitions=1).write.mode("overwrite").parquet(path)
+        empty_folder(self.sparkSession, path)
 
 
 class _ModelWriter(_Writer):
     instance: Any
 
     def save(self, path: str) -> None:
-        self._data = self.instance._to_data(SparkEngine(self.sparkSession)).frame
-        if self.instance._files and self._reads_from(path):
+        if self.instance._spare is None and self._is_source(path):
             raise CoveyError(f"This model still reads its points from {path}. Save it elsewhere.")
+        engine = SparkEngine(self.sparkSession)
+        (values, arrays), rest = self.instance._to_data(engine)
+        head = to_packet("model", 0, State(values | {"axes": list(self.instance._axes)}, arrays))
+        self._data = engine.upload(head).frame
+        if rest:
+            self._data = self._data.union(rest.frame)
         super().save(path)
+        if self._is_source(path):
+            self.instance.unpersist()
+            _load_data(self.instance, self.sparkSession, path)
 
     def saveImpl(self, path: str) -> None:
         super().saveImpl(path)
         self._data.write.parquet(f"{path}/data")
 
-    def _reads_from(self, path: str) -> bool:
+    def _is_source(self, path: str) -> bool:
+        """Whether the model reads from the folder that is now at this path."""
+        if not self.instance._files:
+            return False
         try:
-            there = self.sparkSession.read.schema(SCHEMA).parquet(f"{path}/data").inputFiles()
+            there = _read_data(self.sparkSession, path).inputFiles()
         except AnalysisException:  # nothing is there
             return False
-        return not set(there).isdisjoint(self.instance._files)
+        return not set(map(dirname, there)).isdisjoint(map(dirname, self.instance._files))
 
 
 class _ModelReader(DefaultParamsReader[Any]):
@@ -103,9 +121,24 @@ class _ModelReader(DefaultParamsReader[Any]):
         model = super().load(path)
         if type(model).__name__ != self.cls.__name__:
             raise CoveyError(f"{path} holds {type(model).__name__}, not {self.cls.__name__}.")
-        data = SparkMail(self.sparkSession.read.schema(SCHEMA).parquet(f"{path}/data"))
         try:
-            model._from_data(SparkEngine(self.sparkSession), data)
+            _load_data(model, self.sparkSession, path)
         except (BadZipFile, LookupError, TypeError, ValueError) as error:
             raise CoveyError(f"The model at {path} cannot be loaded: {error}") from error
         return model
+
+
+def _read_data(session: SparkSession, path: str) -> DataFrame:
+    return session.read.schema(SCHEMA).parquet(f"{path}/data")
+
+
+def _load_data(model: Any, session: SparkSession, path: str) -> None:
+    data = SparkMail(SparkEngine(session, model.getWorkDir()), _read_data(session, path))
+    heads = data.only(["model"]).fetch()
+    if not heads:
+        raise ValueError("some of its files are missing")
+    state = from_packet(heads[0])
+    # Format 1 took geo columns in the order given, x before y too.
+    given = model.getFeaturesCols() if model.isSet("featuresCols") else ()
+    model._axes = state.values.get("axes", given)
+    model._from_data(state, data)

@@ -1,31 +1,32 @@
 """SNN as a pyspark.ml estimator."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from functools import partial
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import pyarrow as pa
-from pyspark.ml import Estimator, Model
+from pyspark.ml import Estimator
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
-from covey.api.spark.features import feature_splits
-from covey.api.spark.params import ClustererParams, in_spark_spelling, param, respelling_errors
-from covey.api.spark.saving import Savable, SavableModel, from_packet, to_packet
+from covey.api.resident import gathered_if_small
+from covey.api.spark.model import ClustererModel
+from covey.api.spark.params import ClustererParams, respelling_errors
+from covey.api.spark.saving import Savable, from_packet, to_packet
 from covey.core.arrays import Indices
 from covey.core.model import State
-from covey.engines.base import Packet
-from covey.engines.job import Inbox, Job, RoundCost, pack
-from covey.engines.plan import Plan
-from covey.engines.rows import check_widths
-from covey.engines.spark.engine import Batches, SparkEngine, SparkMail, SparkRound
+from covey.engines.base import Engine, Packet
+from covey.engines.job import Inbox, Job, pack
+from covey.engines.spark.engine import SparkEngine, SparkMail, SparkRound
+from covey.engines.spark.tasks import Batches
 from covey.jit.threads import spans
 from covey.snn.job import fit as job
 from covey.snn.job.cells import Cells
 from covey.snn.job.model import CellModel, CellPoints, Labelled
 from covey.snn.job.nearest import Fitted, Opener
+from covey.snn.model import SNNModel as LocalModel
 from covey.snn.params import Chosen, SNNParams
 
 _BATCH_VALUES = 1 << 17
@@ -34,11 +35,7 @@ _LABEL = "_covey_label"
 
 class _SNNParams(ClustererParams):
     _method = SNNParams
-
-    nNeighbors = param("nNeighbors", 'the length of each list of neighbours, or "auto"')
-    minShared = param("minShared", 'the shared neighbours that make a link strong, or "auto"')
-    minDensity = param("minDensity", 'the density that makes a point core, or "auto"')
-    density = param("density", '"count" of strong links, or "sum" of similarities')
+    _planned = ("partitions",)
 
 
 class SNN(_SNNParams, Estimator["SNNModel"], Savable):
@@ -50,77 +47,82 @@ class SNN(_SNNParams, Estimator["SNNModel"], Savable):
     """
 
     def _fit(self, dataset: DataFrame) -> "SNNModel":
-        params, plan = self._settings(SNNParams), self._settings(Plan)
-        splits = feature_splits(dataset, self._features(dataset, params.metric))
+        params, plan = self._settings()
+        splits = self._splits(dataset, self._features(dataset, params.metric))
         fitted = SNNModel()
         with respelling_errors():
-            fitted.model, fitted.costs = job.cluster(splits, params, plan)
+            cells, fitted.costs = job.cluster(splits, params, plan)
+        fitted._adopt(cells, splits.engine)
         return self._copyValues(fitted)
 
 
-class SNNModel(_SNNParams, Model, SavableModel):
-    """The fitted points, which stay on the executors' disks until `unpersist`.
+class SNNModel(_SNNParams, ClustererModel):
+    """The fitted points, each with its label.
 
-    The prediction is -1 for noise, and null for a row with a null or non-finite feature.
-    `transform` joins labels to rows by their features, so it does not keep the rows' order.
+    The prediction is -1 for noise, and null for a row with a null or non-finite feature. A model
+    that is too large to send to every task stays on the executors' disks until `unpersist`, and its
+    `transform` joins labels to rows by their features, which does not keep the rows' order.
     """
 
-    model: CellModel
-    costs: Sequence[RoundCost] = ()  # of the fit's rounds; not saved
-
-    @property
-    def numClusters(self) -> int:
-        return self.model.n_clusters
+    model: LocalModel | CellModel
+    _sizes: Indices
 
     @property
     def clusterSizes(self) -> Indices:
-        return self.model.sizes
-
-    @property
-    def chosen(self) -> dict[str, Any]:
-        """The values in use of the parameters that can be automatic."""
-        return {in_spark_spelling(name): value for name, value in self.model.chosen.items()}
+        return self._sizes
 
     def unpersist(self) -> Self:
-        """Free the fitted points. An action that still needs them computes them again."""
-        self.model.points.mail.release()
+        """Free the points on the executors. An action that needs them computes them again."""
+        if isinstance(self.model, CellModel):
+            self.model.points.mail.release()
         return self
 
+    def _adopt(self, cells: CellModel, engine: Engine) -> None:
+        self.model, self._sizes = gathered_if_small(cells, engine), cells.sizes
+
     def _transform(self, dataset: DataFrame) -> DataFrame:
-        features = self._features(dataset, self.model.params.metric)
-        if len(features) > 1:
-            check_widths([self.model.n_columns, len(features)])
-        splits = feature_splits(dataset, features, passes_again=False)
+        if isinstance(self.model, LocalModel):
+            return self._predicted(dataset, self.model)
+        features = self._fitted_features(dataset)
+        splits = self._splits(dataset, features, passes_again=False)
         with Job(splits.engine) as rounds:
             labelled = cast(SparkRound, self.model.label_distinct(rounds, splits))
         return _join_labels(dataset, features, labelled, self.getPredictionCol())
 
-    def _to_data(self, engine: SparkEngine) -> SparkMail:
-        model, fitted = self.model, cast(SparkMail, self.model.points.blocks)
-        cells = engine.exchange(
-            partial(_archive_cell, model.points.open), model.cells.size, [fitted]
+    def _to_data(self, engine: SparkEngine) -> tuple[State, SparkMail | None]:
+        model, sizes = self.model, {"sizes": self._sizes}
+        if isinstance(model, LocalModel):
+            values, arrays = model.to_state()
+            return State(values, arrays | sizes), None
+        cells = self._spare or engine.exchange(
+            partial(_archive_cell, model.points.open), model.cells.size, [model.points.blocks]
         )
+        counted = self._spare or cast(SparkMail, model.points.blocks)
         values = {
             "params": asdict(model.params),
             "chosen": model.chosen,
             "n_columns": model.n_columns,
             "cells": model.cells,
-            "fitted_cells": fitted.frame.where("piece = 0").count(),
+            "fitted_cells": counted.count(),
         }
-        head = engine.upload(to_packet("model", 0, State(values, {"sizes": model.sizes})))
-        return SparkMail(head.frame.union(cells.frame))
+        return State(values, sizes), cells
 
-    def _from_data(self, engine: SparkEngine, data: SparkMail) -> None:
-        values, arrays = from_packet(data.only(["model"]).fetch()[0])
-        cells = Cells.from_lists(values["cells"])
-        if data.frame.where("kind = 'cell' and piece = 0").count() != values["fitted_cells"]:
+    def _from_data(self, state: State, data: SparkMail) -> None:
+        values, arrays = state
+        if "cells" not in values:
+            self.model, self._sizes = LocalModel.from_state(state), arrays["sizes"]
+            return
+        cells, archived = Cells.from_lists(values["cells"]), data.only(["cell"])
+        if archived.count() != values["fitted_cells"]:
             raise ValueError("some of its files are missing")
-        fitted = engine.exchange(_restore_cell, cells.size, [data.only(["cell"])])
+        fitted = data.engine.exchange(_restore_cell, cells.size, [archived])
         fitted.hold()
         params, chosen = SNNParams(**values["params"]), Chosen(**values["chosen"])
         points = CellPoints(fitted)
-        self.model = CellModel(params, chosen, values["n_columns"], arrays["sizes"], cells, points)
-        self._files = data.frame.inputFiles()
+        model = CellModel(params, chosen, values["n_columns"], arrays["sizes"], cells, points)
+        self._adopt(model, data.engine)
+        if self.model is model:
+            self._files, self._spare = data.frame.inputFiles(), archived.detached()
 
 
 def _join_labels(

@@ -19,7 +19,8 @@ from covey.core.metrics import BLOCK_VALUES
 from covey.engines.base import Packet, ScanWork, Splits
 from covey.engines.job import DRIVER
 from covey.engines.rows import even_blocks
-from covey.engines.spark.engine import Batches, SparkEngine, SparkMail, scan_frame
+from covey.engines.spark.engine import SparkEngine, SparkMail
+from covey.engines.spark.tasks import Batches
 
 ToRows = Callable[[Batches], Iterable[Rows]]
 
@@ -27,23 +28,26 @@ _KIND = "rows"
 _HELD_BYTES = 64 << 20  # of a task's rows; the rest wait on disk
 
 
-def frame_splits(frame: DataFrame, to_rows: ToRows, passes_again: bool) -> Splits:
+def frame_splits(
+    engine: SparkEngine, frame: DataFrame, to_rows: ToRows, passes_again: bool
+) -> Splits:
     """Return an input with one split for each partition."""
-    scan = _Replay(frame, to_rows).scan if passes_again else partial(scan_frame, frame, to_rows)
-    return Splits(SparkEngine(frame.sparkSession), scan, partial(_head, frame, to_rows))
+    scan, head = partial(engine.scan, frame, to_rows), partial(_head, engine, frame, to_rows)
+    replays = passes_again and engine.persists
+    return Splits(engine, _Replay(engine, scan).scan if replays else scan, head)
 
 
 class _Replay:
     """Scans the frame once. The rows are part of that round's mail, and are freed with it."""
 
-    def __init__(self, frame: DataFrame, to_rows: ToRows) -> None:
-        self._frame, self._to_rows = frame, to_rows
+    def __init__(self, engine: SparkEngine, scan: Callable[[ScanWork], SparkMail]) -> None:
+        self._engine, self._scan_frame = engine, scan
         self._packed: SparkMail | None = None
 
     def scan(self, work: ScanWork) -> SparkMail:
         if self._packed:
-            return scan_frame(self._packed.frame, _unpack, work)
-        mail = scan_frame(self._frame, self._to_rows, partial(_work_and_pack, work))
+            return self._engine.scan(self._packed.frame, _unpack, work)
+        mail = self._scan_frame(partial(_work_and_pack, work))
         mail.hold()
         self._packed = mail.only([_KIND])
         return mail
@@ -79,8 +83,9 @@ def _unpack(batches: Batches) -> Iterator[Floats]:
         yield values[:whole].reshape(-1, columns)
 
 
-def _head(frame: DataFrame, to_rows: ToRows, count: int) -> Iterable[Rows]:
+def _head(engine: SparkEngine, frame: DataFrame, to_rows: ToRows, count: int) -> Iterable[Rows]:
     first = frame.limit(count)
     from_spark_4 = hasattr(type(first), "toArrow")
-    table = first.toArrow() if from_spark_4 else pa.Table.from_pandas(first.toPandas())
+    with engine.watch.acting():
+        table = first.toArrow() if from_spark_4 else pa.Table.from_pandas(first.toPandas())
     return to_rows(iter(table.to_batches()))

@@ -10,6 +10,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from covey.core.errors import CoveyError
+from covey.core.memory import free_bytes
 from covey.engines.base import LOOPBACK
 from covey.engines.spark.engine import SparkEngine
 
@@ -17,7 +18,10 @@ from covey.engines.spark.engine import SparkEngine
 @contextmanager
 def connect(master: str | None, workers: int | None = None) -> Iterator[SparkEngine]:
     """Use the cluster at `master`, or with none a new Spark on this machine."""
-    session = start_session(master or f"local[{workers or '*'}]")
+    # This JVM is covey's own. Its heap is only a ceiling, and the default of 1 GB is too low a one.
+    heap = max(free_bytes() // 3, 1 << 30)
+    roomy = {"spark.driver.memory": f"{heap >> 20}m", "spark.driver.maxResultSize": "0"}
+    session = start_session(master or f"local[{workers or '*'}]", roomy)
     try:
         yield SparkEngine(session)
     finally:
