@@ -49,8 +49,9 @@ def test_x_is_longitude(method, tmp_path):
     assert plain.n_clusters_ == 2
     assert_array_equal(model.labels_, plain.labels_)
     assert_allclose(model.clusters_["center_x"], plain.clusters_["center_lon"])
-    assert_array_equal(model.predict(PLACES.to_numpy()), plain.labels_)
     model.save(tmp_path / "model")
+    for fitted in (model, covey.load(tmp_path / "model")):
+        assert_array_equal(fitted.predict(PLACES.to_numpy()), plain.labels_)
     for fitted in (plain, model, covey.load(tmp_path / "model")):
         for frame in (PLACES, PLACES[["y", "x"]]):
             assert_array_equal(fitted.predict(frame), plain.labels_)

@@ -81,7 +81,12 @@ def longitude_first(names: Sequence[str]) -> bool:
 
 def in_axis_order(names: Sequence[str]) -> list[str]:
     """Return the names of geo columns with latitude first."""
-    return [names[1], names[0], *names[2:]] if longitude_first(names) else list(names)
+    return swapped(names) if longitude_first(names) else list(names)
+
+
+def swapped(names: Sequence[str]) -> list[str]:
+    """Return the names with the first two exchanged."""
+    return [*names[1::-1], *names[2:]]
 
 
 def check_axis_order(names: Sequence[str]) -> None:

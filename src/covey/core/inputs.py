@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Rows
-from covey.core.columns import column_names, longitude_first
+from covey.core.columns import column_names, longitude_first, swapped
 from covey.core.errors import CoveyError
 
 
@@ -46,7 +46,7 @@ def read_rows(X: Any, metric: str | None = None, *, sparse: bool = False) -> Mat
 
 def swap_axes(rows: Rows, names: list[str]) -> Matrix:
     """Exchange the first two columns."""
-    return rows[:, [1, 0, *range(2, rows.shape[1])]], names[1::-1] + names[2:]
+    return rows[:, [1, 0, *range(2, rows.shape[1])]], swapped(names)
 
 
 def check_filled(rows: Rows) -> None:

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.cfplus.params import CFPlusParams
 from covey.core.arrays import Rows
-from covey.core.columns import longitude_first
+from covey.core.columns import longitude_first, swapped
 from covey.core.errors import CoveyError
 from covey.core.inputs import check_filled, read_rows, swap_axes
 from covey.core.params import Metric, checked_jobs
@@ -95,7 +95,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
             return np.empty((0, self.n_features_in_))
         fitted = list(getattr(self, "feature_names_in_", ()))
         if self._fitted_metric == "geo" and names != fitted:  # named axes come in either order
-            is_turned = names[1::-1] == fitted[:2] if fitted else longitude_first(names)
+            is_turned = swapped(names) == fitted if fitted else longitude_first(names)
             rows, names = swap_axes(rows, names) if is_turned else (rows, names)
         if names != fitted or rows.shape[1] != self.n_features_in_:
             shape = pd.DataFrame(columns=names) if names else rows
@@ -117,7 +117,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
     def _columns(self) -> list[str]:
         """The names of the fitted columns, if they have any, in the order of the model."""
         names = list(getattr(self, "feature_names_in_", ()))
-        return names[1::-1] + names[2:] if self._longitude_first else names
+        return swapped(names) if self._longitude_first else names
 
     @property
     def clusters_(self) -> pd.DataFrame:
@@ -140,7 +140,9 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         self.n_features_in_, self._scaling = saved.model.n_columns, saved.scaling
         self._fitted_metric = saved.model.metric
         if saved.columns:
-            self.feature_names_in_ = np.array(saved.columns, object)
+            self._longitude_first = saved.longitude_first
+            names = swapped(saved.columns) if saved.longitude_first else saved.columns
+            self.feature_names_in_ = np.array(names, object)
         if saved.labels is not None:
             self.labels_ = saved.labels
         if saved.core is not None:
@@ -152,4 +154,5 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         if labels is not None and hasattr(self, "core_sample_indices_"):
             core = np.zeros(len(labels), bool)
             core[self.core_sample_indices_] = True
-        return Saved(self.model_, self._columns or None, labels, core, self.table_, self._scaling)
+        saved = Saved(self.model_, self._columns or None, labels, core, self.table_, self._scaling)
+        return saved._replace(longitude_first=self._longitude_first)
