@@ -81,6 +81,6 @@ def blobs(tmp_path):
 @pytest.fixture
 def tiny_batches(monkeypatch):
     """Make small files take the paths of huge ones."""
-    monkeypatch.setattr("covey.io.readers.BLOCK_BYTES", 512)
-    monkeypatch.setattr("covey.io.readers.MOST_BATCH_ROWS", 17)
+    monkeypatch.setattr("covey.io.csv.reader.BLOCK_BYTES", 512)
+    monkeypatch.setattr("covey.io.reader.MOST_BATCH_ROWS", 17)
     monkeypatch.setattr("covey.cli.memory.STREAMING_BYTES", 64)

@@ -15,7 +15,7 @@ def test_the_right_result(covey, monkeypatch, way, case, method, params):
     flags = [f"{flag(name)}={value}" for name, value in params.items()]
     if way == "batches":
         monkeypatch.setattr("covey.cli.pipeline.most_rows_held", lambda *_: 0)
-        monkeypatch.setattr("covey.io.readers.MOST_BATCH_ROWS", len(rows) // 7 + 1)
+        monkeypatch.setattr("covey.io.reader.MOST_BATCH_ROWS", len(rows) // 7 + 1)
     if way == "engine":
         flags += ["--engine=local", "--partitions=7"]
     labels = covey.labels(

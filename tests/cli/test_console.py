@@ -110,14 +110,14 @@ def test_a_full_disk_leaves_the_earlier_file(covey, name):
 
 
 @posix
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP", "SIGKILL"])
 def test_a_signal_mid_write_leaves_the_earlier_file(covey, name):
     number = getattr(signal, name)
     Path("out.csv").write_text("earlier")
     with subprocess.Popen(
         [*COMMAND, "generate", "grid", "--n-rows", "200000000", "-o", "out.csv"],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: [signal.signal(each, signal.SIG_DFL) for each in (1, 2)],
     ) as process:
         while process.poll() is None and not any(
             entry.stat().st_size > 100 for entry in os.scandir()
@@ -138,3 +138,34 @@ def test_a_replaced_file_keeps_its_mode_and_its_link(covey, places):
     assert Path("out.csv").is_symlink()
     assert Path("real.csv").stat().st_mode & 0o777 == 0o600
     assert Path("real.csv").read_text("utf-8").startswith("code,")
+
+
+@posix
+def test_a_hang_up_removes_the_copy_of_standard_input(covey, tmp_path):
+    with subprocess.Popen(
+        [*COMMAND, "cluster", "-"],
+        stdin=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as process:
+        process.stdin.write(b"1,2\n" * 100_000)  # more than a pipe holds, so the copy has begun
+        process.send_signal(signal.SIGHUP)
+        process.stdin.close()
+    assert (process.returncode, list(tmp_path.iterdir())) == (129, [])
+
+
+def test_outputs_are_on_the_disk_before_any_is_renamed(covey, places, monkeypatch):
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda _: seen.append(sorted(Path().glob("out.*"))))
+    covey.summary("cluster", "places.csv", "-o", "out.csv", "--save", "out.covey")
+    assert seen == [[], []]
+
+
+@posix
+@pytest.mark.parametrize("flags", ["--report /dev/stdout", "-o /dev/fd/1"])
+def test_an_output_to_a_log_is_appended(covey, places, flags):
+    Path("log").write_text("earlier\n")
+    with Path("log").open("a") as log:
+        subprocess.run([*COMMAND, "cluster", "places.csv", *flags.split()], stdout=log, check=True)
+    earlier, added = Path("log").read_text("utf-8").split("\n", 1)
+    assert (earlier, added.lower().startswith(("<!doctype", "code,"))) == ("earlier", True)

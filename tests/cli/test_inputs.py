@@ -242,7 +242,7 @@ def test_a_column_of_embeddings(covey, blobs, towns, kind):
         ('v\n"[1, 2]"\n"[1, 2, 3]"\n', "differ in length"),
         (b"PAR1 cut short", "Cannot read in.csv"),
         (b"\x93NUMPY cut short", "Cannot read in.csv"),
-        ('[{"lat": 1, "lon": 2}]', "not CSV"),
+        ('[{"lat": 1, "lon": 2}]', "JSON Lines"),
     ],
 )
 def test_unreadable_or_ambiguous_input_gets_a_message(covey, content, words):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from covey.io.csv.blocks import BlockParser
-from covey.io.csv.layout import Dialect
+from covey.io.csv.dialect import Dialect
 from covey.io.csv.lines import delimited, join_lines
 
 

@@ -1,63 +1,103 @@
 """Which columns to cluster on, and under which metric."""
 
-import re
 from argparse import Namespace
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from covey.cli.features import Features
 from covey.cli.flags.methods import Distance
-from covey.core.arrays import Floats
-from covey.core.columns import axis_of, check_axis_order, geo_pairs, words_of
+from covey.cli.measures import measured_columns
+from covey.cli.places import Choice, geometry_choice, plane_choice, scan_choice
+from covey.core.columns import axis_of, geo_pairs, in_axis_order, longitude_first
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
-from covey.core.words import listed
-from covey.io.kinds import holds_numbers, holds_vectors, spells_numbers
+from covey.core.words import bare, listed
+from covey.io.crs import WGS84
+from covey.io.kinds import spells_numbers
 from covey.io.source import Source
 from covey.io.values import Values
 
-_ID_WORDS = {"id", "ids", "uid", "uuid", "objectid", "fid", "gid", "rowid", "geonameid", "unnamed"}
-_ID_ENDINGS = {"key", "code", "no", "nr", "number", "zip", "zipcode", "postcode", "fips"}
-_ID_NAMES = {"index", "idx", "row", "indexlevel"}
-_LABEL_WORDS = {"label", "labels", "class", "cluster", "target", "truth", "category", "prediction"}
-_LABEL_NAMES = {"group", "type", "species", "digit", "classes", "ytrue", "ypred"}
+_LEAST_EMBEDDING = 32  # shorter lists are coordinates or measurements; no common model makes them
 
 
-class Choice(NamedTuple):
-    names: list[str]
-    metric: Metric
-    notes: list[str]
-
-
-def choose_columns(source: Source, options: Namespace, taken: Sequence[str]) -> Choice:
+def choose_columns(source: Source, options: Namespace, taken: Sequence[str | None]) -> Choice:
     """Return the columns that the flags name, or else the obvious ones that are not `taken`."""
-    metric = _asked_metric(options)
-    if names := named_columns(source, options):
-        return Choice(names, metric or "geo", []) if options.lat else _given(names, metric, options)
-    return obvious_columns(source, metric, taken)
+    names = named_columns(source, options)
+    metric: Metric | None = options.metric
+    distances = [each for each in vars(options).values() if isinstance(each, Distance)]
+    asks_metres = any(distance.in_metres for distance in distances)
+    straight = metric in (None, "euclidean") and not options.lat
+    if straight and (scan := scan_choice(source, names, asks_metres)):
+        return scan
+    if asks_metres and metric not in (None, "geo"):
+        raise CoveyError(f"A distance with a unit is for geo. For {metric}, leave the unit out.")
+    metric = "geo" if asks_metres else metric
+    if place := place_choice(source, names, options, metric):
+        return place
+    if options.lat:
+        return plain_features(source, names, metric or "geo", xy=(1, 0)), []
+    if not names:
+        features, notes = obvious_columns(source, metric, taken)
+    else:
+        features, notes = _given(source, names, metric, options, bool(distances))
+    if metric or options.scale or not _are_embeddings(features):
+        return features, notes
+    what = f"{features.values.names[0]} holds embeddings"
+    if distances:
+        return features, [f"{what}, but with a threshold they need --metric cosine to go by angle."]
+    note = f"{what}, so the metric is cosine (see --metric)."
+    return Features(source, features.values, "cosine"), [note]
 
 
-def obvious_columns(source: Source, metric: Metric | None, taken: Sequence[str] = ()) -> Choice:
+def place_choice(
+    source: Source, names: list[str], options: Namespace, metric: Metric | None
+) -> Choice | None:
+    """Return the choice of a geometry, or of columns in a stated CRS, if the input has either."""
+    if (names or metric != "cosine") and (geometry := geometry_choice(source, names, metric)):
+        return geometry
+    if options.crs or (source.crs and metric == "geo"):
+        return plane_choice(source, names, options, metric)
+    return None
+
+
+def plain_features(
+    source: Source, names: list[str], metric: Metric, xy: tuple[int, int] | None = None
+) -> Features:
+    """Return columns that are read as they are. `xy` is given for latitude and longitude."""
+    values = Values(source, names, never_grouped=metric == "geo")
+    if metric == "geo" or (len(names) == 2 and geo_pairs(names) and not xy):
+        xy = (0, 1) if metric != "geo" and longitude_first(names) else (1, 0)
+    if xy:
+        return Features(source, values, metric, crs=WGS84, xy=xy)
+    y_first = list(map(bare, names[:2])) == ["y", "x"]
+    is_plane = values.n_columns == 2 or list(map(bare, names)) == [*"xyz"]
+    return Features(
+        source, values, metric, xy=((1, 0) if y_first else (0, 1)) if is_plane else None
+    )
+
+
+def obvious_columns(
+    source: Source, metric: Metric | None, taken: Sequence[str | None] = ()
+) -> Choice:
     free = [name for name in source.names if name not in taken]
-    if pair := _geo_pair(source, free):
-        return Choice(list(pair), metric or "geo", [])
+    if metric != "cosine" and (pair := _geo_pair(source, free)):
+        return plain_features(source, list(pair), metric or "geo"), []
     if metric == "geo":
         raise CoveyError(
             f"No columns of {source.name} are named like latitude and longitude, which distances "
-            f"in metres need. Give --lat and --lon from {listed(source.names, 12)}."
+            f"in metres need. Give --lat and --lon from {listed(source.names, 12)}; or --crs for "
+            "projected columns; or --columns x,y,z for a scan."
         )
-    names, notes = _obvious(source, free)
-    return Choice(names, metric or "euclidean", notes)
+    names, notes = measured_columns(source, free)
+    return plain_features(source, names, metric or "euclidean"), notes
 
 
-def _asked_metric(options: Namespace) -> Metric | None:
-    metric: Metric | None = options.metric
-    if not (isinstance(options.threshold, Distance) and options.threshold.in_metres):
-        return metric
-    if metric not in (None, "geo"):
-        raise CoveyError(f"A threshold with a unit is for geo. For {metric}, leave the unit out.")
-    return "geo"
+def listed_names(source: Source, lists: Sequence[str]) -> list[str]:
+    """Return the names in the values of a flag such as --columns. One may have a comma itself."""
+    return [
+        name for each in lists for name in ([each] if each in source.names else each.split(","))
+    ]
 
 
 def named_columns(source: Source, options: Namespace) -> list[str]:
@@ -69,11 +109,7 @@ def named_columns(source: Source, options: Namespace) -> list[str]:
         if axis_of(names[0]) == "lon" or axis_of(names[1]) == "lat":
             raise CoveyError(f"--lat {names[0]} and --lon {names[1]} look swapped. Exchange them.")
     elif options.columns:
-        whole = options.columns in source.names
-        names = [
-            source.find(name)
-            for name in ([options.columns] if whole else options.columns.split(","))
-        ]
+        names = list(map(source.find, listed_names(source, options.columns)))
     else:
         return []
     if len(set(names)) < len(names):
@@ -81,22 +117,33 @@ def named_columns(source: Source, options: Namespace) -> list[str]:
     return names
 
 
-def _given(names: list[str], metric: Metric | None, options: Namespace) -> Choice:
+def _given(
+    source: Source, names: list[str], metric: Metric | None, options: Namespace, has_distance: bool
+) -> Choice:
     """Return the choice for --columns, which is geo if the names say so."""
-    pairs = geo_pairs(names) if len(names) == 2 else []
-    if pairs and metric is None and isinstance(options.threshold, Distance):
+    is_pair = len(names) == 2 and bool(geo_pairs(names))
+    if is_pair and metric is None and has_distance:
         note = "The threshold has no unit, so distances are in degrees. For metres, write 100m."
-        return Choice(names, "euclidean", [note])
-    if pairs and metric in (None, "geo"):
-        return Choice(list(pairs[0]), "geo", [])
-    if metric == "geo":
-        check_axis_order(names)
-        if [name.lower() for name in names] == ["x", "y"]:
-            raise CoveyError(
-                "Distances in metres need latitude and longitude: give --lat y --lon x. If x and y "
-                "are not degrees, give a threshold without a unit."
-            )
-    return Choice(names, metric or "euclidean", [])
+        return plain_features(source, names, "euclidean"), [note]
+    if metric == "geo" and not options.metric and sorted(map(bare, names)) == ["x", "y"]:
+        raise CoveyError(
+            "Distances in metres need to know what x and y are. If degrees, give --lat y --lon x; "
+            "if projected, give --crs; else give a threshold without a unit."
+        )
+    if metric == "geo" or (is_pair and metric is None):
+        return plain_features(source, in_axis_order(names), "geo"), []
+    return plain_features(source, names, metric or "euclidean"), []
+
+
+def _are_embeddings(features: Features) -> bool:
+    """Whether one column holds long vectors, signed or of length 1 as counts and pixels are not."""
+    values = features.values
+    if len(values.names) > 1 or values.n_columns < _LEAST_EMBEDDING:
+        return False
+    rows = values.matrix(features.source.head)
+    rows = rows[np.isfinite(rows).all(axis=1) & rows.any(axis=1)]
+    signed = (rows < 0).any(axis=1) & (rows > 0).any(axis=1)
+    return bool(np.all(signed | np.isclose(np.linalg.norm(rows, axis=1), 1, atol=0.01)))
 
 
 def _geo_pair(source: Source, names: list[str]) -> tuple[str, str] | None:
@@ -111,87 +158,3 @@ def _geo_pair(source: Source, names: list[str]) -> tuple[str, str] | None:
         ways = " or ".join(f'--lat "{lat}" --lon "{lon}"' for lat, lon in pairs[:3])
         raise CoveyError(f"{source.name} has several pairs of coordinates. Give {ways}.")
     return pairs[0] if pairs else None
-
-
-def _obvious(source: Source, free: list[str]) -> tuple[list[str], list[str]]:
-    """Return a lone column of vectors, or else the numeric columns that measure something."""
-    vectors = [name for name in free if holds_vectors(source, name) and not _reason_by_name(name)]
-    if len(vectors) > 1:
-        raise CoveyError(f"{source.name} has lists in {listed(vectors)}. Pick one with --columns.")
-    if vectors:
-        return vectors, []
-    numeric = [name for name in free if holds_numbers(source, name)]
-    left_out = _unfit(source, numeric)
-    names = [name for name in numeric if name not in left_out]
-    if len(names) < 2 and (
-        united := [name for name in free if name not in numeric and _has_units(source, name)]
-    ):
-        raise CoveyError(
-            f'The column "{united[0]}" holds cells such as "{source.texts(united[0])[0]}". Remove '
-            "the units, or name the columns to cluster with --columns."
-        )
-    others = listed([f"{name} ({reason})" for name, reason in left_out.items()])
-    if not names:
-        besides = f" besides {others}" if others else ""
-        raise CoveyError(
-            f"{source.name} has no numeric column to cluster{besides}. "
-            f"Its columns are {listed(source.names, 12)}; name some with --columns."
-        )
-    return names, [f"Left out {others}. Choose columns with --columns."] if others else []
-
-
-def _unfit(source: Source, numeric: list[str]) -> dict[str, str]:
-    """Return the numeric columns that measure nothing, each with the reason."""
-    reasons = {name: reason for name in numeric if (reason := _reason_by_name(name))}
-    if "y" in numeric[2:] and not {"x", "X", "z", "Z"}.intersection(source.names):
-        reasons["y"] = "a label"
-    rest = [name for name in numeric if name not in reasons]
-    return reasons | (_reasons_by_values(source, rest) if rest else {})
-
-
-def _has_units(source: Source, name: str) -> bool:
-    """Whether a column's cells are like "12.5 m" or "$3"."""
-    texts = source.texts(name)
-    return bool(texts) and all(re.fullmatch(r"[-$€£ ]*[\d.,]+ ?\D{0,5}", text) for text in texts)
-
-
-def _reason_by_name(name: str) -> str | None:
-    words = words_of(name) or [""]
-    if _ID_WORDS.intersection(words) or words[-1] in _ID_ENDINGS or "".join(words) in _ID_NAMES:
-        return "an id"
-    labelled = words[-1] in _LABEL_WORDS or "".join(words) in _LABEL_NAMES
-    return "a label" if labelled or words[0] in ("label", "cluster") else None
-
-
-def _reasons_by_values(source: Source, names: list[str]) -> dict[str, str]:
-    head = Values(source, names).matrix(source.head)
-    columns = {name: cells[~np.isnan(cells)] for name, cells in zip(names, head.T, strict=True)}
-    fullest = max(map(len, columns.values()))
-    if len(names) == 1 or not fullest:
-        return {name: "an id" for name in names if _counts_rows(columns[name], False)}
-    reasons = {name: "mostly empty" for name in names if 2 * len(columns[name]) < fullest}
-    filled = [name for name in names if name not in reasons]
-    whole = [name for name in filled if np.all(columns[name] == np.rint(columns[name]))]
-    for name in whole:
-        padded = any(re.match(r"0\d", text) for text in source.texts(name))
-        if padded or _counts_rows(columns[name], among_fractions=len(whole) <= len(filled) - 2):
-            reasons[name] = "an id"
-    coded = [name for name in whole if name not in reasons]
-    if len(coded) == 1 and len(whole) < len(filled) and _numbers_classes(columns[coded[0]]):
-        reasons[coded[0]] = "a label"
-    return reasons
-
-
-def _counts_rows(cells: Floats, among_fractions: bool) -> bool:
-    """Whether whole numbers go up by one, or never repeat beside columns of real measurements."""
-    if len(cells) < 5:
-        return False
-    return bool(
-        np.all(np.diff(cells) == 1) or (among_fractions and len(np.unique(cells)) == len(cells))
-    )
-
-
-def _numbers_classes(cells: Floats) -> bool:
-    """Whether whole numbers are a few small codes, each used many times."""
-    codes = np.unique(cells)
-    return bool(codes[0] >= -1 and 4 * len(codes) <= len(cells) and codes[-1] <= 2 * len(codes) + 1)

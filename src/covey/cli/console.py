@@ -1,6 +1,7 @@
 """What every command does around its work: threads, progress bars, notices and the summary."""
 
 import json
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import NamedTuple, Protocol
 import pyarrow as pa
 from numba.core import event
 
+from covey.io.staging import STANDARD_OUTPUT, descriptor_of
 from covey.jit.progress import show_progress
 from covey.jit.threads import thread_count, use_threads
 
@@ -19,7 +21,7 @@ def running(options: Namespace) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(use_threads(options.threads))
         stack.enter_context(show_progress(sys.stderr.isatty() and not options.quiet))
-        if options.threads:
+        if thread_count() != os.cpu_count():
             from threadpoolctl import threadpool_limits
 
             stack.enter_context(threadpool_limits(thread_count()))
@@ -53,7 +55,8 @@ class Facts(NamedTuple):
 
 def show(summary: Printable, options: Namespace, outputs: Sequence[str | None]) -> None:
     """Print the summary: on standard output, unless one of the outputs went there."""
-    stream = sys.stderr if {"-", "/dev/stdout"}.intersection(outputs) else sys.stdout
+    taken = STANDARD_OUTPUT in map(descriptor_of, filter(None, outputs))
+    stream = sys.stderr if taken else sys.stdout
     if options.json or not options.quiet:
         print(summary.json() if options.json else summary.text(), file=stream)
 

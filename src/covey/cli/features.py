@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from covey.cli.conditions import Condition
 from covey.core.arrays import Floats, Mask
 from covey.core.metrics import dimensions, usable
 from covey.core.params import Metric
 from covey.core.scaling import Scaling
 from covey.core.table import HEAVIEST, NO_WEIGHTS
-from covey.io.csv.blocks import Batch
+from covey.io.geometry import WGS84, with_wkt
+from covey.io.reader import Batch
 from covey.io.source import Source
 from covey.io.values import Values
 from covey.jit.progress import track_rows
@@ -25,6 +27,7 @@ class Block(NamedTuple):
     fine: Mask  # which of them are usable
     rows: Floats  # the usable ones, in the user's units
     weights: Floats = NO_WEIGHTS
+    wanted: Mask = np.empty(0, bool)  # which of them meet --where, if it is given
 
 
 @dataclass(frozen=True)
@@ -36,14 +39,29 @@ class Features:
     metric: Metric
     weights: Values | None = None
     scaling: Scaling | None = None
+    conditions: tuple[Condition, ...] = ()
+    crs: str | None = None  # of the input, in which rows and clusters go out
+    xy: tuple[int, int] | None = None  # where x and y are among the columns of a block's rows
+    is_scan: bool = False
 
     def __post_init__(self) -> None:
         dimensions(self.values.n_columns, self.metric)
 
     @property
+    def rows_crs(self) -> str | None:
+        """The CRS of a block's rows."""
+        return WGS84 if self.metric == "geo" else self.crs
+
+    @property
+    def in_metres(self) -> bool:
+        return self.metric == "geo" or self.is_scan
+
+    @property
     def names(self) -> list[str]:
         """The columns that a block is made from."""
-        return list(dict.fromkeys(self.values.names + (self.weights.names if self.weights else [])))
+        tested = [condition.name for condition in self.conditions]
+        weighing = self.weights.names if self.weights else []
+        return list(dict.fromkeys(self.values.names + weighing + tested))
 
     def blocks(self, step: str | None = None) -> Iterator[Block]:
         batches = read_ahead(self.source.batches(self.names))
@@ -53,11 +71,15 @@ class Features:
     def block(self, cells: pa.Table) -> Block:
         rows = self.values.matrix(cells)
         fine, weights = usable(rows, self.metric), NO_WEIGHTS
+        wanted = np.ones(len(rows) if self.conditions else 0, bool)
+        for condition in self.conditions:
+            wanted &= condition.holds(cells)
+            fine &= wanted
         if self.weights:
             weights = self.weights.matrix(cells)[:, 0]
             fine &= (weights >= 0) & (weights <= HEAVIEST)
             weights = weights[fine]
-        return Block(fine, rows if fine.all() else rows[fine], weights)
+        return Block(fine, rows if fine.all() else rows[fine], weights, wanted)
 
     def scaled(self, rows: Floats) -> Floats:
         """Return rows as the method sees them."""
@@ -66,7 +88,7 @@ class Features:
     def describe(self, position: int) -> str:
         """Return the cells of one row, to show why it is not usable."""
         cells = self.source.take(np.array([position]), self.names[:4])
-        (row,) = self.source.decoded(cells).to_pylist()
+        (row,) = with_wkt(self.source.decoded(cells)).to_pylist()
         shown = (
             f"{name} is {'empty' if cell is None else repr(cell)[:40]}"
             for name, cell in row.items()

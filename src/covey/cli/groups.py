@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from covey.cfplus.params import CFPlusParams
 from covey.cli.features import Block
+from covey.cli.keys import group_keys
 from covey.cli.methods import Fit, Params, fit_rows
 from covey.cli.pipeline import Clustering, Groups, Pipeline, held_labels
 from covey.core.arrays import Floats, Indices, Labels, concatenated
@@ -35,7 +36,7 @@ class _Found(NamedTuple):
 
 
 def cluster_groups(job: Pipeline, whole: Block) -> Clustering:
-    codes, names = read_groups(job.source, job.source.find(job.options.by))
+    codes, names = read_groups(job.source, group_keys(job.source, job.options.by))
     codes = codes[whole.fine]
     groups = _split(codes, names.to_pylist())
     counting = [g for g in groups if not len(whole.weights) or whole.weights[g.members].any()]
@@ -67,8 +68,7 @@ def _fit_each(job: Pipeline, whole: Block, groups: list[_Group]) -> list[_Found]
             model, labels, table, _ = _fit_group(rows, job.params, weights)
         except CoveyError as error:
             raise CoveyError(f'In the group "{group.name}": {error}') from error
-        positions = group.members[table.representatives]
-        return _Found(labels, table._replace(representatives=positions), model.chosen)
+        return _Found(labels, table.among(group.members), model.chosen)
 
     are_tiny = whole.rows.size < _TINY_VALUES * len(groups)
     if not are_tiny and all(len(group.members) < _SMALL_GROUP for group in groups):

@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from covey.cli.features import Block, Features
+from covey.cli.geometry import geometry_maker
 from covey.cli.pipeline import Labeller
 from covey.cli.scan import Cursor
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.io.csv.blocks import Batch
+from covey.io.reader import Batch
 from covey.io.source import Source
 from covey.io.staging import Staging
 from covey.io.writers import check_row_output, write_batches
@@ -30,7 +31,7 @@ def check_labelled_output(options: Namespace, source: Source) -> None:
     """Refuse, before the work starts, to write rows that would lose a column."""
     if options.output is None:
         return
-    check_row_output(options.output, source.schema)
+    check_row_output(options.output, source)
     if options.cluster_column.casefold() in map(str.casefold, source.names):
         raise CoveyError(
             f'{source.name} already has a column "{options.cluster_column}". Name the new one '
@@ -49,6 +50,7 @@ class Labelling:
     n_rows: int = 0
     n_usable: int = 0
     n_noise: int = 0
+    n_unwanted: int = 0
     first_skipped: int | None = None
 
     def run(self, staging: Staging, options: Namespace) -> None:
@@ -62,6 +64,9 @@ class Labelling:
         schema = source.schema.append(pa.field(options.cluster_column, pa.int32()))
         total = len(self.held.fine) if self.held else source.n_rows
         batches = track_rows(read_ahead(self._batches(schema)), "Writing", Batch.count_rows, total)
+        if add_geometry := geometry_maker(options.output, self.features):
+            schema = add_geometry(schema.empty_table()).schema
+            batches = (Batch(add_geometry(batch.cells)) for batch in batches)
         write_batches(staging, options.output, schema, batches, source)
 
     def summary(self, method: str, parameters: dict[str, Any], n_clusters: int) -> RunSummary:
@@ -79,13 +84,17 @@ class Labelling:
         )
 
     def _notes(self) -> list[str]:
-        if self.first_skipped is None:
-            return []
-        skipped = self.n_rows - self.n_usable
-        return [
-            f"{skipped:,} of the rows had no usable coordinates, and got no cluster. In "
-            f"{self.features.describe(self.first_skipped)}."
-        ]
+        notes = []
+        if self.n_unwanted:
+            notes.append(
+                f"{self.n_unwanted:,} of the rows did not meet --where, and got no cluster."
+            )
+        if self.first_skipped is not None:
+            notes.append(
+                f"{self.n_rows - self.n_usable - self.n_unwanted:,} of the rows had no usable "
+                f"coordinates, and got no cluster. In {self.features.describe(self.first_skipped)}."
+            )
+        return notes
 
     def _batches(self, schema: pa.Schema) -> Iterator[Batch]:
         cursor = self.held and Cursor(self.held)
@@ -106,8 +115,10 @@ class Labelling:
             labels = self.labeller(self.features.scaled(block.rows), self.n_usable)
             for observe in self.observers:
                 observe(block, labels, self.n_usable)
-        if self.first_skipped is None and len(block.rows) < len(block.fine):
-            self.first_skipped = self.n_rows + int(block.fine.argmin())
+        skipped = block.wanted & ~block.fine if len(block.wanted) else ~block.fine
+        if self.first_skipped is None and skipped.any():
+            self.first_skipped = self.n_rows + int(skipped.argmax())
+        self.n_unwanted += len(block.wanted) - int(np.count_nonzero(block.wanted))
         self.n_rows += len(block.fine)
         self.n_usable += len(block.rows)
         self.n_noise += int(np.count_nonzero(labels == NOISE))

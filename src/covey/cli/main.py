@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ from typing import NoReturn
 
 from covey.cli.parser import build_parser
 from covey.core.errors import CoveyError
+from covey.io.locations import Url
 
 FAILED, MISTAKE, SIGNALLED = 1, 2, 128
 
@@ -29,7 +31,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    options = build_parser().parse_args(arguments)
+    words = sys.argv[1:] if arguments is None else arguments
+    options = build_parser().parse_args(list(_without_credentials(words)))
     try:
         with _termination_as_exit():
             from covey.cli.console import running  # after parsing, so that --help loads no NumPy
@@ -62,9 +65,31 @@ def _stop(code: int, message: str) -> int:
 
 @contextmanager
 def _termination_as_exit() -> Iterator[None]:
-    """Let SIGTERM unwind the stack as Ctrl-C does, so that unfinished files are removed."""
-    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(SIGNALLED + number))
+    """Let SIGTERM and a hang-up unwind the stack as Ctrl-C does, so that drafts are removed."""
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+
+    def stop(number: int, _: object) -> None:
+        for (
+            each
+        ) in numbers:  # a closing terminal sends several, which must not cut the removal short
+            signal.signal(each, signal.SIG_IGN)
+        sys.exit(SIGNALLED + number)
+
+    before = {number: signal.signal(number, stop) for number in numbers}
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, before)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _without_credentials(arguments: Sequence[str]) -> Iterator[str]:
+    """Make each file's URL one that prints safely, before any message or report can quote it."""
+    previous = ""
+    for argument in arguments:
+        joined = re.fullmatch(r"(--[-\w]+(?==)|-o)=?(\w+://.*)", argument, re.DOTALL)
+        for word in joined.groups() if joined else [argument]:
+            is_master = len(previous) > 2 and "--master".startswith(previous)
+            yield word if is_master else Url.of(word) or word
+            previous = word

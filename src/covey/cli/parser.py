@@ -8,6 +8,8 @@ from argparse import (
 from covey import __version__
 from covey.cli.flags.inputs import (
     add_columns,
+    add_conditions,
+    add_file_parts,
     add_groups,
     add_inputs,
     add_model,
@@ -19,6 +21,7 @@ from covey.cli.flags.methods import add_methods
 from covey.cli.flags.outputs import add_cluster_outputs, add_row_output, add_suggest_outputs
 from covey.cli.flags.pattern import add_pattern
 from covey.cli.flags.running import add_console, add_engines
+from covey.cli.flags.values import Once
 
 _COMMANDS = {
     "cluster": (
@@ -26,7 +29,8 @@ _COMMANDS = {
         """covey cluster incidents.csv -o labelled.csv --plot map.png
   covey cluster trips/ --lat pickup_lat --lon pickup_lon --threshold 100m --report report.html
   covey cluster calls.csv.gz --by month --clusters hotspots.geojson
-  covey cluster texts.parquet --columns embedding --metric cosine --method snn -o topics.parquet""",
+  covey cluster forest.laz --where "z > 5" --threshold 1m -o crowns.laz
+  covey cluster texts.parquet -o topics.parquet""",
     ),
     "predict": (
         "label rows with a saved model",
@@ -85,10 +89,14 @@ def build_parser() -> ArgumentParser:
             formatter_class=RawDescriptionHelpFormatter,
             prog=f"covey {name}",
         )
+        command.register("action", None, Once)
         for add_flags in flags[name]:
             add_flags(command)
+        if add_columns in flags[name]:
+            add_conditions(command)
         if add_inputs in flags[name]:
+            add_file_parts(command)
             add_text_input(command)
         add_console(command)
-    parser.set_defaults(by=None, weight=None, scale=False, engine=None)
+    parser.set_defaults(by=[], weight=None, scale=False, engine=None, crs=None)
     return parser

@@ -10,7 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from covey.cli.choice import choose_columns
+from covey.cli.conditions import conditions_from
 from covey.cli.features import Block, Features
+from covey.cli.geometry import check_geometry_output
+from covey.cli.keys import group_keys
 from covey.cli.memory import most_rows_held
 from covey.cli.methods import Params, params_from
 from covey.cli.scan import Cursor, Scan, scan_rows
@@ -19,7 +22,7 @@ from covey.core.errors import CoveyError
 from covey.core.model import Model
 from covey.core.scaling import measure_scaling
 from covey.core.table import ClusterTable, Totals
-from covey.io.csv.layout import ReadOptions
+from covey.io.reader import ReadOptions
 from covey.io.source import Source, open_source
 from covey.io.values import Values
 
@@ -86,22 +89,35 @@ def open_inputs(options: Namespace) -> Iterator[Source]:
         yield source
 
 
+def choose(options: Namespace, source: Source) -> tuple[Features, Params, list[str]]:
+    """Return the columns, the parameters and notes on them, from the first rows alone."""
+    weight = options.weight and source.find(options.weight)
+    taken = [weight, *(key.name for key in group_keys(source, options.by))]
+    features, notes = choose_columns(source, options, taken)
+    params = params_from(options, features.metric)
+    if options.scale and features.metric != "euclidean":
+        raise CoveyError(
+            f"--scale would distort {features.metric} distances. Add --metric euclidean to scale."
+        )
+    if options.scale and any(getattr(each, "in_metres", False) for each in vars(options).values()):
+        raise CoveyError("With --scale, distances are in standard deviations. Leave the unit out.")
+    if options.scale and features.is_scan:
+        features, notes = replace(features, scaling=None, is_scan=False), []
+    weights = Values(source, [weight]) if weight else None
+    features = replace(features, weights=weights, conditions=conditions_from(source, options.where))
+    check_geometry_output(options, features)
+    return features, params, [*source.notes, *notes]
+
+
 def prepare(options: Namespace, source: Source) -> Pipeline:
     """Choose the columns and the parameters, and read the coordinates once."""
-    by, weight = (name and source.find(name) for name in (options.by, options.weight))
-    names, metric, notes = choose_columns(source, options, taken=[by, weight])
-    params = params_from(options, metric)
-    if options.scale and metric != "euclidean":
-        raise CoveyError(
-            f"--scale would distort {metric} distances. Add --metric euclidean to scale."
-        )
-    values = Values(source, names, never_grouped=metric == "geo")
-    features = Features(source, values, metric, Values(source, [weight]) if weight else None)
+    features, params, notes = choose(options, source)
     scan = _scan(features, params, options)
-    job = Pipeline(options, source, features, scan, params, [*source.notes, *notes])
+    job = Pipeline(options, source, features, scan, params, notes)
     if options.scale:
         return replace(job, features=replace(features, scaling=measure_scaling(job.read())))
-    if metric == "euclidean" and not options.columns and len(names) > 1:
+    names = features.values.names
+    if features.metric == "euclidean" and not (options.columns or features.is_scan) and names[1:]:
         job.notes.extend(_scale_advice(scan.sample, names))
     return job
 

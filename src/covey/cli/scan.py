@@ -42,19 +42,25 @@ def scan_rows(features: Features, most_held: int) -> Scan:
         raise no_usable_row(features)
     if not held:
         return Scan(n_rows, n_usable, sampler.rows, None)
-    fine, rows, weights = held
+    fine, rows, weights, wanted = held
     whole = Block(
         np.frombuffer(fine, bool),
         np.frombuffer(rows).reshape(-1, n_columns),
         np.frombuffer(weights),
+        np.frombuffer(wanted, bool),
     )
     return Scan(n_rows, n_usable, sampler.rows, whole)
 
 
 def no_usable_row(features: Features) -> CoveyError:
+    if features.conditions and not any(block.wanted.any() for block in features.blocks()):
+        unmet = " and ".join(condition.text for condition in features.conditions)
+        examples = "; ".join(condition.example() for condition in features.conditions)
+        return CoveyError(f"No row of {features.source.name} has {unmet}: {examples}.")
     return CoveyError(
         f"No row of {features.source.name} is usable: in {features.describe(0)}. A row needs "
-        f"{_NEEDS[features.metric]}. Name the right columns with --columns, or --lat and --lon."
+        f"{_NEEDS[features.metric]}. Name the right columns with --columns, or --lat and --lon; "
+        "projected ones need --crs."
     )
 
 
@@ -65,10 +71,10 @@ class Cursor:
         self._rest = whole
 
     def take(self, n_rows: int) -> Block:
-        fine, rows, weights = self._rest
+        fine, rows, weights, wanted = self._rest
         count = int(np.count_nonzero(fine[:n_rows]))
-        self._rest = Block(fine[n_rows:], rows[count:], weights[count:])
-        return Block(fine[:n_rows], rows[:count], weights[:count])
+        self._rest = Block(fine[n_rows:], rows[count:], weights[count:], wanted[n_rows:])
+        return Block(fine[:n_rows], rows[:count], weights[:count], wanted[:n_rows])
 
     def blocks(self) -> Iterator[Block]:
         while len(self._rest.fine):

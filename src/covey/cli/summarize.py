@@ -12,9 +12,9 @@ from covey.cli.scan import Cursor
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.io.csv.blocks import Batch
 from covey.io.csv.lines import as_text
 from covey.io.kinds import holds_numbers
+from covey.io.reader import Batch
 from covey.io.source import Source
 from covey.io.values import Values
 from covey.jit.progress import track_rows

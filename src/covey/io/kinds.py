@@ -1,5 +1,7 @@
 """What a column holds, judged by its type or by the cells at its top."""
 
+import re
+
 from covey.core.errors import CoveyError
 from covey.io.csv.lines import is_list, is_numeric
 from covey.io.csv.numbers import decimal_mark, is_number
@@ -7,17 +9,28 @@ from covey.io.source import Source
 
 _NUMERIC_SHARE = 0.6
 _WITNESS_COLUMNS = 100
+_WKT = re.compile(
+    r"\s*(SRID=\d+;)?((MULTI)?(POINT|LINESTRING|POLYGON)|GEOMETRYCOLLECTION)\s*Z?M?\s*(\(|EMPTY)",
+    re.IGNORECASE,
+)
 
 
 def holds_numbers(source: Source, name: str) -> bool:
-    """Whether a column is of a number type, or is mostly numbers in a text file."""
+    """Whether a column is of a number type, or is mostly numbers where text has no type."""
     kind = source.schema.field(name).type
-    return is_numeric(kind) or (source.style is not None and spells_numbers(source, name))
+    untyped = source.format not in ("parquet", "npy")
+    return is_numeric(kind) or (untyped and spells_numbers(source, name))
 
 
 def spells_numbers(source: Source, name: str) -> bool:
     texts = source.texts(name)
     return sum(map(is_number, texts)) >= _NUMERIC_SHARE * len(texts) > 0
+
+
+def holds_wkt(source: Source, name: str) -> bool:
+    """Whether a column is mostly text such as "POINT (2.35 48.85)"."""
+    texts = source.texts(name)
+    return sum(bool(_WKT.match(text)) for text in texts) >= _NUMERIC_SHARE * len(texts) > 0
 
 
 def holds_vectors(source: Source, name: str) -> bool:

@@ -1,22 +1,25 @@
 """The inputs of a command as one table, which can be read in batches as often as needed."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import PurePath
 
 import numpy as np
 import pyarrow as pa
 
 from covey.core.arrays import Indices
 from covey.core.errors import CoveyError
-from covey.core.words import bare, did_you_mean
-from covey.io.csv.blocks import Batch
+from covey.core.words import did_you_mean
+from covey.io.csv.dialect import TextStyle
 from covey.io.csv.encoding import cell_encoding, decode_table
-from covey.io.csv.layout import ReadOptions
-from covey.io.csv.lines import is_text
+from covey.io.csv.layout import NO_HEADER
+from covey.io.csv.lines import as_text, is_text
 from covey.io.csv.numbers import is_missing
+from covey.io.formats import handler
 from covey.io.parts import Part, open_parts, reading
-from covey.io.readers import Reader, TextStyle, open_reader
+from covey.io.reader import Batch, Reader, ReadOptions
+from covey.io.schemas import Files, check_same_crs, common_schema, match_name, spellings
 
 HEAD_ROWS = 2000
 _JUDGED_CELLS = 60
@@ -24,9 +27,9 @@ _JUDGED_CELLS = 60
 
 @contextmanager
 def open_source(inputs: Sequence[str], options: ReadOptions) -> Iterator["Source"]:
-    """Open files, folders, globs and "-" as one table."""
-    with open_parts(inputs) as parts:
-        yield Source(parts, options)
+    """Open files, folders, globs, URLs and "-" as one table."""
+    with open_parts(inputs, options.layer) as (parts, notes):
+        yield Source(parts, options, notes)
 
 
 class Source:
@@ -36,14 +39,19 @@ class Source:
     file's bytes; `decoded` makes real text of them.
     """
 
-    def __init__(self, parts: list[Part], options: ReadOptions) -> None:
+    def __init__(self, parts: list[Part], options: ReadOptions, notes: list[str]) -> None:
         self._files = [(part, _open(part, options)) for part in parts]
-        readers = [reader for _, reader in self._files]
+        self.readers = readers = [reader for _, reader in self._files]
+        _share_header(readers)
+        _check_picks(parts, options)
         self._texts: dict[str, list[str]] = {}
-        self.options = options
-        self.paths = [part.path for part in parts]
-        self.name = parts[0].name + (f" and {len(parts) - 1} more" if len(parts) > 1 else "")
-        self.schema = _common_schema(self._files)
+        self._notes, self.parts, self.options = notes, parts, options
+        self.paths = [part.origin for part in parts]
+        more = f" and {len(parts) - 1} more" if len(parts) > 1 else ""
+        self.name, self.short_name = parts[0].name + more, PurePath(parts[0].name).name + more
+        self.format = parts[0].format if len({part.format for part in parts}) == 1 else None
+        self.crs = _common_crs(self._files)
+        self.schema = common_schema(self._files)
         self.names: list[str] = self.schema.names
         self.style = _common_style(readers, self.names)
         self.encoding = cell_encoding(self.style.encoding) if self.style else "utf-8"
@@ -54,11 +62,14 @@ class Source:
     def notes(self) -> list[str]:
         """What was guessed about the files, with each kind of note given once."""
         notes = {note: part for part, reader in self._files[::-1] for note in reader.notes}
-        return [f"{part.name}: {note}" for note, part in notes.items()]
+        return [*self._notes, *(f"{part.name}: {note}" for note, part in notes.items())]
+
+    def match(self, name: str) -> str | None:
+        """Return the column that the user means, in whatever letter case, if there is one."""
+        return name if self.schema.get_field_index(name) >= 0 else match_name(name, self.names)
 
     def find(self, name: str) -> str:
-        """Return the column that the user means, in whatever letter case."""
-        if found := _match(name, self.names):
+        if found := self.match(name):
             return found
         raise CoveyError(f'{self.name} has no column "{name}". {did_you_mean(name, self.names)}')
 
@@ -66,10 +77,16 @@ class Source:
         """Yield the rows in order, with the named columns or all of them."""
         schema = self.schema if names is None else pa.schema(map(self.schema.field, names))
         for part, reader in self._files:
-            with reading(part.name):
-                yield from self._batches_of(part, reader, schema)
+            part.check_unchanged()
+            try:
+                with reading(part.name):
+                    yield from self._batches_of(part, reader, schema)
+            except CoveyError:
+                part.check_unchanged()  # which would be the true cause
+                raise
+            part.check_unchanged()
 
-    @property
+    @cached_property
     def head(self) -> pa.Table:
         """The first rows, from which the kind of each column is judged."""
         return self._first_batch.slice(0, HEAD_ROWS)
@@ -110,24 +127,52 @@ class Source:
 
     def _batches_of(self, part: Part, reader: Reader, schema: pa.Schema) -> Iterator[Batch]:
         """Yield a file's batches with the columns, types and encoding of the whole."""
-        spellings = _spellings(reader.schema.names, self.names)
-        wanted = [spellings[name] for name in schema.names if name in spellings]
+        spelled = spellings(reader.schema.names, self.names)
+        wanted = [spelled[name] for name in schema.names if name in spelled]
         own, common = reader.style, self.style
         recoded = own and not (common and _family(own) in (None, _family(common)))
         verbatim = own and common and not recoded and own.dialect == common.dialect
         verbatim = verbatim and reader.schema.names == schema.names
+        verbatim = verbatim or (self.format == "jsonl" and not part.constants)
         for cells, text in reader.batches(wanted or reader.schema.names[:1]):
             if own and recoded:
                 cells = decode_table(cells, cell_encoding(own.encoding))
-            if cells.schema != schema:
-                cells = _conformed(cells, schema, spellings, part)
+            if not cells.schema.equals(schema, check_metadata=True):
+                cells = _conformed(cells, schema, spelled, part)
             if len(cells):
                 yield Batch(cells, text if verbatim else None)
 
 
 def _open(part: Part, options: ReadOptions) -> Reader:
     with reading(part.name):
-        return open_reader(part.path, options)
+        reader: Reader = handler(part.format).FileReader(part, options)
+        return reader
+
+
+def _share_header(readers: list[Reader]) -> None:
+    """Of a table that was cut into parts, only the first may have the header."""
+    named = next((r for r in readers if r.style and NO_HEADER not in r.notes), None)
+    for reader in readers:
+        headless = reader.style and NO_HEADER in reader.notes
+        if named and headless and len(reader.schema) == len(named.schema):
+            reader.schema = named.schema
+            reader.notes = tuple(note for note in reader.notes if note != NO_HEADER)
+
+
+def _check_picks(parts: list[Part], options: ReadOptions) -> None:
+    formats = {part.format for part in parts}
+    unpacked = any(part.location.path != part.origin.path for part in parts)
+    if options.sheet and "xlsx" not in formats:
+        raise CoveyError(f"{parts[0].name} is no workbook, so it has no sheets. Leave out --sheet.")
+    if options.layer and not unpacked and formats.isdisjoint(("gpkg", "gpx", "shp", "geojson")):
+        raise CoveyError(f"{parts[0].name} has no layers. Leave out --layer.")
+
+
+def _common_crs(files: Files) -> str | None:
+    first = files[0][1]
+    for part, reader in files[1:]:
+        check_same_crs(part, reader.crs, first.crs)
+    return first.crs
 
 
 def _without_views(cells: pa.Table) -> pa.Table:
@@ -138,57 +183,17 @@ def _without_views(cells: pa.Table) -> pa.Table:
     )
 
 
-def _match(name: str, known: Collection[str]) -> str | None:
-    """Return the known name that is this one, or the only one that differs just in its style."""
-    matches = [name] if name in known else [each for each in known if bare(each) == bare(name)]
-    return matches[0] if len(matches) == 1 else None
+def _conformed(cells: pa.Table, schema: pa.Schema, spelled: dict[str, str], part: Part) -> pa.Table:
+    def column(field: pa.Field) -> pa.Array:
+        if field.name in spelled:
+            own = cells[spelled[field.name]]
+            retyped = field.type == pa.string() != own.type
+            return as_text(own.combine_chunks()) if retyped else own.cast(field.type)
+        if (constant := part.constants.get(field.name)) is None:
+            return pa.nulls(len(cells), field.type)
+        return pa.repeat(pa.scalar(constant).cast(field.type), len(cells))
 
-
-def _spellings(own: list[str], common: Collection[str]) -> dict[str, str]:
-    """Return each of a file's column names under the name that the whole gives that column."""
-    spellings = dict.fromkeys(own, "")
-    spare = [name for name in common if name not in spellings]
-    taken = set(common)
-    for name in own:
-        spellings[name] = name if name in taken else _match(name, spare) or name
-        spare = [other for other in spare if other != spellings[name]]
-    return {common_name: name for name, common_name in spellings.items()}
-
-
-def _conformed(
-    cells: pa.Table, schema: pa.Schema, spellings: dict[str, str], part: Part
-) -> pa.Table:
-    columns = [
-        cells[spellings[field.name]].cast(field.type)
-        if field.name in spellings
-        else pa.repeat(pa.scalar(part.constants.get(field.name)).cast(field.type), len(cells))
-        for field in schema
-    ]
-    return pa.table(columns, schema=schema)
-
-
-def _common_schema(files: list[tuple[Part, Reader]]) -> pa.Schema:
-    if len(files) == 1 and not files[0][0].constants:
-        return files[0][1].schema
-    fields: dict[str, pa.Field] = {}
-    for part, reader in files:
-        for name, own in _spellings(reader.schema.names, fields).items():
-            field = reader.schema.field(own)
-            fields[name] = _widened(fields.get(name, field), field.type)
-        for name in part.constants:
-            fields.setdefault(name, pa.field(name, pa.string()))
-    return pa.schema(field.with_nullable(True) for field in fields.values())
-
-
-def _widened(field: pa.Field, other: pa.DataType) -> pa.Field:
-    """Return the field with a type that also holds values of the other type."""
-    if field.type == other:
-        return field
-    try:
-        schemas = [pa.schema([field]), pa.schema([field.with_type(other)])]
-        return pa.unify_schemas(schemas, promote_options="permissive").field(0)
-    except pa.ArrowException:
-        return field.with_type(pa.string())
+    return pa.table(list(map(column, schema)), schema=schema)
 
 
 def _family(style: TextStyle) -> str | None:

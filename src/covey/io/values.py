@@ -12,13 +12,14 @@ from covey.io.csv.lines import is_list, is_numeric, is_text
 from covey.io.csv.numbers import parse_numbers, to_floats
 from covey.io.kinds import column_mark, holds_vectors
 from covey.io.source import Source
+from covey.io.times import Times, holds_times
 from covey.jit.threads import parallel_map
 
 MOST_COLUMNS = 16_384
 
 
 class Values:
-    """Reads the named columns of a source's batches. A column of lists gives several."""
+    """Reads the named columns of a source's batches. Lists give several, and times seconds."""
 
     def __init__(self, source: Source, names: Sequence[str], never_grouped: bool = False) -> None:
         self.names = list(names)
@@ -32,10 +33,11 @@ class Values:
                 f"There are {self.n_columns:,} columns to cluster, and the limit is "
                 f"{MOST_COLUMNS:,}. Name fewer with --columns, or reduce them first, as by PCA."
             )
+        self._times = {name: Times(source, name) for name in names if holds_times(source, name)}
         self._marks = {
             name: column_mark(source, name, never_grouped)
             for name in names
-            if name not in self._widths
+            if name not in self._widths and name not in self._times
         }
 
     @property
@@ -58,6 +60,8 @@ class Values:
     def _column(self, name: str, cells: pa.Array) -> Floats:
         if name in self._widths:
             return self._vectors(name, _as_lists(cells))
+        if name in self._times:
+            return self._times[name].seconds(cells)
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         if is_text(cells.type):

@@ -13,10 +13,8 @@ from covey.cli.pipeline import Clustering, Pipeline, held_labels, open_inputs, p
 from covey.cli.results import write_results
 from covey.core.errors import CoveyError
 from covey.io.staging import Staging
-from covey.io.writers import output_format
+from covey.io.writers import GEO_FORMATS, TABLE_FORMATS, output_format
 from covey.report.style import picture_format
-
-_TABLES = ("csv", "tsv", "parquet", "geojson")
 
 
 def run(options: Namespace) -> None:
@@ -25,7 +23,7 @@ def run(options: Namespace) -> None:
     with open_inputs(options) as source, Staging(outputs, source.paths) as staging:
         check_labelled_output(options, source)
         job = prepare(options, source)
-        if options.clusters and output_format(options.clusters, _TABLES) == "geojson":
+        if options.clusters and output_format(options.clusters, TABLE_FORMATS) in GEO_FORMATS:
             _check_outlines(job)
         with _clustered(job) as clustering:
             summary = write_results(job, clustering, staging)
@@ -37,7 +35,7 @@ def _check_flags(options: Namespace) -> None:
     if options.output:
         output_format(options.output)
     if options.clusters:
-        output_format(options.clusters, _TABLES)
+        output_format(options.clusters, TABLE_FORMATS)
     if options.plot:
         picture_format(Path(options.plot))
     if options.by and options.save:
@@ -51,8 +49,10 @@ def _check_flags(options: Namespace) -> None:
 
 
 def _check_outlines(job: Pipeline) -> None:
-    if job.features.values.n_columns != 2:
-        raise CoveyError("GeoJSON outlines need two columns. Write --clusters as .csv or .parquet.")
+    if job.features.xy is None:
+        raise CoveyError(
+            "Outlines need two columns, or a scan. Write --clusters as .csv or .parquet."
+        )
 
 
 @contextmanager

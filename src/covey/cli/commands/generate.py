@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from covey.cli.console import Facts, show
 from covey.datasets import Labelled, Pattern
-from covey.io.csv.blocks import Batch
+from covey.io.reader import Batch
 from covey.io.staging import Staging
 from covey.io.writers import write_batches
 from covey.jit.progress import track_rows

@@ -10,7 +10,7 @@ from covey.core.arrays import Indices, Mask
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.io.csv.numbers import parse_number
-from covey.io.groups import read_groups
+from covey.io.groups import Key, read_groups
 from covey.io.source import Source
 from covey.scores import adjusted_rand_index, inverse_purity, purity
 
@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
 
 def _classes(source: Source, name: str) -> tuple[Indices, Mask]:
     """Return a number for each row's class, with -1 kept for noise, and which rows have one."""
-    codes, names = read_groups(source, source.find(name))
+    codes, names = read_groups(source, [Key(source.find(name))])
     texts = names.to_pylist()
     noise = np.array([parse_number(text, ".") == NOISE for text in texts], bool)
     filled = np.array([text not in ("", "nan") for text in texts], bool)

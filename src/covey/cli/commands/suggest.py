@@ -10,7 +10,7 @@ from covey.cli.pipeline import Pipeline, open_inputs, prepare
 from covey.core.errors import CoveyError
 from covey.core.scales import Scale
 from covey.io.staging import Staging
-from covey.io.writers import output_format, write_table
+from covey.io.writers import PLAIN_FORMATS, output_format, write_table
 from covey.report.scales import Suggestion
 from covey.report.style import picture_format
 from covey.snn.params import SNNParams
@@ -18,7 +18,7 @@ from covey.snn.params import SNNParams
 
 def run(options: Namespace) -> None:
     if options.output:
-        output_format(options.output)
+        output_format(options.output, PLAIN_FORMATS)
     if options.plot:
         picture_format(Path(options.plot))
     outputs = [options.output, options.plot]

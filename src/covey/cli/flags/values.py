@@ -1,7 +1,20 @@
 """Reading the values of flags."""
 
-from argparse import ArgumentTypeError
+from argparse import Action, ArgumentError, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+
+
+class Once(Action):
+    """Stores a flag's value, and refuses a second one, where argparse would drop the first."""
+
+    def __call__(
+        self, parser: ArgumentParser, options: Namespace, value: object, flag: str | None = None
+    ) -> None:
+        given = vars(options).setdefault("given_flags", set())
+        if self.dest in given:
+            raise ArgumentError(self, "is given twice, but takes one value")
+        given.add(self.dest)
+        setattr(options, self.dest, value)
 
 
 def flag(name: str) -> str:

@@ -2,26 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.csv
 
 from covey.core.errors import CoveyError
-from covey.io.csv.layout import Dialect
+from covey.io.csv.dialect import Dialect
+from covey.io.reader import Batch
 from covey.jit.threads import thread_count
 
 LONGEST_ROW = 1 << 26
-
-
-class Batch(NamedTuple):
-    """Some consecutive rows of a table."""
-
-    cells: pa.Table
-    text: bytes | None = None  # their lines as written, where each has every column
-
-    def count_rows(self) -> int:
-        return len(self.cells)
 
 
 class BlockParser:
@@ -42,10 +32,16 @@ class BlockParser:
                 self._rows_read += batch.cells.num_rows
                 yield batch
             elif len(pending) > LONGEST_ROW or (block is None and pending):
-                raise CoveyError(
-                    f"a quote in row {self._rows_read + len(self._split(pending)):,} is never "
-                    "closed. Close or remove it."
-                )
+                raise self._unfinished(pending, at_end=block is None)
+
+    def _unfinished(self, text: bytes, at_end: bool) -> CoveyError:
+        number = self._rows_read + len(self._split(text))
+        too_long = f"row {number:,} is longer than {LONGEST_ROW >> 20} MB, which is the limit"
+        if at_end:
+            return CoveyError(f"a quote in row {number:,} is never closed. Close or remove it.")
+        if self._has_quotes(text) and self._last_row_end(text):
+            return CoveyError(f"{too_long}, or a quote in it is never closed. Mend that row.")
+        return CoveyError(f"{too_long}. Shorten it, or save the table as Parquet.")
 
     def _last_row_end(self, text: bytes) -> int:
         """Return the last line end that is likely to be outside quotes, or else the last."""

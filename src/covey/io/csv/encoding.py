@@ -2,7 +2,8 @@
 
 import codecs
 from collections.abc import Iterator
-from typing import IO
+from inspect import signature
+from typing import IO, Any
 
 import pyarrow as pa
 
@@ -23,14 +24,17 @@ def guess_encoding(stream: IO[bytes]) -> str:
     """Return the encoding that chardet finds."""
     import chardet  # only text input needs it
 
-    guess = chardet.detect(
-        _sample(stream),
-        max_bytes=_SAMPLE_BYTES,
-        compat_names=False,
-        include_encodings=_ENCODINGS,
-        no_match_encoding=None,
-        empty_input_encoding="ascii",
-    )
+    if not (sample := _sample(stream)):
+        return "ascii"
+    settings: dict[str, Any] = {
+        "max_bytes": _SAMPLE_BYTES,
+        "compat_names": False,
+        "include_encodings": _ENCODINGS,
+        "no_match_encoding": None,
+    }
+    if not settings.keys() <= signature(chardet.detect).parameters.keys():  # before chardet 7
+        settings, sample = {"should_rename_legacy": True}, sample[: 1 << 16]
+    guess = chardet.detect(sample, **settings)
     if guess["encoding"] is None:
         raise CoveyError("it is not text, or its encoding is rare. Give --encoding.")
     return check_encoding(guess["encoding"])

@@ -1,47 +1,18 @@
 """How a text file lays out its table: its separator, and which line names the columns."""
 
-import csv
-import io
 import re
 from collections import Counter
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from covey.core.errors import CoveyError
+from covey.io.csv.dialect import Dialect
 from covey.io.csv.numbers import is_missing, is_number
+from covey.io.reader import ReadOptions
 
 SAMPLE_LINES = 200
+NO_HEADER = "it has no header, so its columns are column1, column2 and so on."
 _SEPARATORS = ",;\t| "
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user may say about text input, in place of what would be guessed."""
-
-    encoding: str | None = None
-    separator: str | None = None
-    decimal: str | None = None
-    header: bool | None = None
-    skip_lines: int | None = None
-
-
-class Dialect(NamedTuple):
-    """How cells are written."""
-
-    separator: str = ","
-    quoted: bool = True  # whether a cell that starts with a quote is in quotes
-    padded: bool = False  # whether spaces follow each separator
-
-    def reader(self, text: str) -> Any:
-        csv.field_size_limit(2**31 - 1)
-        lines = io.StringIO(text, newline="")
-        return csv.reader(
-            (line.strip(" \r\n") for line in lines) if self.separator == " " else lines,
-            delimiter=self.separator,
-            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
-            skipinitialspace=self.padded,
-        )
 
 
 class Layout(NamedTuple):
@@ -225,3 +196,14 @@ def _is_remark(cells: list[str], width: int) -> bool:
     """Whether a record at the top is a title or a comment, as opposed to a row."""
     lone = _filled(cells) == 1 < width and not any(map(is_number, cells))
     return lone or (len(cells) < width and _is_word(cells[0])) or cells[0].startswith("# ")
+
+
+def layout_notes(layout: Layout, lines: list[str]) -> list[str]:
+    notes = []
+    if any(line.strip(", \t\r\n") for line in lines[: layout.lines_above]):
+        notes.append(
+            f"its table starts at line {layout.lines_above + 1}; what is above was left out."
+        )
+    if not layout.has_header:
+        notes.append(NO_HEADER)
+    return notes

@@ -1,6 +1,7 @@
 """Cells to lines of delimited text, with quotes only where a cell needs them."""
 
 import json
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -29,10 +30,14 @@ def as_text(cells: pa.Array) -> pa.Array:
     """Return cells of any type as strings: nested values as JSON, and bytes in hexadecimal."""
     if pa.types.is_dictionary(cells.type):
         return as_text(cells.dictionary).take(cells.indices)
+    if isinstance(cells.type, pa.BaseExtensionType) and cells.type.extension_name != "arrow.uuid":
+        return as_text(cells.storage)
+    if cells.type == pa.float16():
+        return as_text(cells.cast(pa.float32()))
     if is_list(cells.type) and is_numeric(cells.type.value_type) and not cells.flatten().null_count:
         items = pc.binary_join(cells.cast(pa.list_(pa.string())), ", ")
         return pc.binary_join_element_wise("[", items, "]", "")
-    if "binary" not in str(cells.type):
+    if not re.search("binary|uuid", str(cells.type)):
         try:
             return cells.cast(pa.string())
         except pa.ArrowNotImplementedError:
