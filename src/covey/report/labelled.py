@@ -56,7 +56,11 @@ class Labelled(NamedTuple):
 
     def filled(self) -> Self:
         """Refuse what cannot be drawn, though a model can label it."""
-        if not isinstance(self.rows, np.ndarray) or self.metric not in ("euclidean", "cosine", "geo"):
+        if not isinstance(self.rows, np.ndarray) or self.metric not in (
+            "euclidean",
+            "cosine",
+            "geo",
+        ):
             raise CoveyError("Outlines and reports need dense rows of coordinates. Reduce X first.")
         if not len(self.rows):
             raise CoveyError("X has no row that can be drawn.")

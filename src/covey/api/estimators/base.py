@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -28,6 +29,9 @@ from covey.snn.params import SNNParams
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from covey.report.labelled import Labelled
+    from covey.report.page.document import Report
 
 Params = TypeVar("Params", bound=CFPlusParams | SNNParams)
 
@@ -62,6 +66,31 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
 
         shown = self._read(X, reset=False) if self.model_.metric == "geo" else X
         return plot(shown, self.predict(X), path, metric=self.model_.metric, ax=ax)
+
+    def outlines(self, X: ArrayLike) -> list[Any]:
+        """Return a Shapely polygon or multipolygon around each cluster's rows of X, in label order.
+
+        They are in x, y (longitude, latitude), and those of two columns never meet.
+        """
+        with self._running():
+            return self._labelled(X).outlines()
+
+    def report(self, X: ArrayLike, path: StrPath | None = None) -> "Report":
+        """Return the interactive page of these rows, which a notebook shows. `path` saves it."""
+        from covey.report.page.document import make_report
+
+        with self._running():
+            labelled, model = self._labelled(X), self.model_
+            settings = asdict(model.params) | model.chosen
+            return make_report(labelled, Saved(model).method, settings, path)
+
+    def _labelled(self, X: ArrayLike) -> "Labelled":
+        from covey.report.labelled import Labelled
+
+        labels, rows, model = self.predict(X), self._read(X, reset=False), self.model_
+        return Labelled(
+            rows, labels, model.n_clusters, model.metric, self._columns, self._scaling
+        ).filled()
 
     @contextmanager
     def _running(self) -> Iterator[None]:
