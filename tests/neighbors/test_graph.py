@@ -29,9 +29,20 @@ def test_distances_are_in_the_metrics_units():
     assert_allclose(covey.neighbor_graph([[2, 0], [0, 5]], 1, metric="cosine").distances, 1)
 
 
-def test_longitude_first_is_refused():
-    with pytest.raises(covey.CoveyError, match="latitude then longitude"):
-        covey.neighbor_graph(pd.DataFrame({"lon": [1, 2], "lat": [3, 4]}), 1, metric="geo")
+def test_named_axes_are_put_in_order():
+    places = pd.DataFrame({"lon": [10, 10.001], "lat": [60, 60]})
+    assert_allclose(covey.neighbor_graph(places, 1, metric="geo").distances, 55.6, atol=0.05)
+
+
+def test_the_union_links_every_listed_pair_by_its_overlap(rows):
+    lists = [{row, *others} for row, others in enumerate(naive.nearest_others(rows, 6)[0])]
+    expected = np.zeros((len(rows), len(rows)))
+    for row, mine in enumerate(lists):
+        for other in mine - {row}:
+            jaccard = len(mine & lists[other]) / len(mine | lists[other])
+            expected[row, other] = expected[other, row] = jaccard
+    matrix = covey.neighbor_graph(rows, 6).to_sparse("jaccard", links="union")
+    assert_allclose(matrix.toarray(), expected)
 
 
 def test_refitting_from_a_graph_equals_a_fresh_fit(rows):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Indices, Points
-from covey.neighbors.distinct import hashes_of
+from covey.core.arrays import Points
+from covey.neighbors.distinct import fingerprints, lowest_hashes
 from covey.neighbors.search import search_own
 from covey.neighbors.tree import Stored, build_tree
 
@@ -33,15 +33,9 @@ class Extent(NamedTuple):
         return round(self.dimension, 6) > FEW_DIMENSIONS
 
 
-def lowest_hashes(hashes: Indices, size: int) -> Indices:
-    """Return where the `size` lowest distinct hashes are, in rising order of hash."""
-    order = np.argsort(hashes, kind="stable")
-    return order[np.diff(hashes[order], prepend=-1) > 0][:size]
-
-
 def hash_sample(points: Stored, size: int = SAMPLE) -> Points:
     """Return the distinct points of lowest hash. The sample of samples is that of the whole."""
-    return points[lowest_hashes(hashes_of(points), size)].astype(np.float64)
+    return points[lowest_hashes(fingerprints(points), size)].astype(np.float64)
 
 
 def extent_of(points: Stored) -> Extent:

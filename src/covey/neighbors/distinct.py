@@ -1,9 +1,9 @@
 """Finding identical points, by sorting their hashes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from covey.core.arrays import Indices, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
@@ -36,12 +36,15 @@ class Distinct(NamedTuple):
     point_of_row: Labels
 
 
-def distinct_points(rows: Rows, metric: Metric = "euclidean") -> Distinct:
-    """Embed the rows, make identical ones one point, and build the tree of these points."""
+def distinct_points(rows: Rows, metric: Metric = "euclidean", rough: bool = False) -> Distinct:
+    """Embed the rows, make identical ones one point, and build the tree of these points.
+
+    `rough` is for the approximate search: see `point_type`.
+    """
     if len(rows) == 0:
         raise CoveyError("There are no rows to find neighbours among.")
     check_size(rows)
-    points, keys = _embed_and_hash(rows, metric)
+    points, keys = _embed_and_hash(rows, metric, rough)
     firsts, repeats = _find_copies(points, keys)
     own = np.arange(len(rows), dtype=np.int32)
     order = spatial_order(points, np.flatnonzero(firsts == own) if repeats else None)
@@ -59,21 +62,44 @@ def distinct_points(rows: Rows, metric: Metric = "euclidean") -> Distinct:
     return Distinct(tree, np.bincount(point_of_row), point_of_row)
 
 
+def point_type(rows: Rows, metric: Metric, rough: bool) -> type[np.floating[Any]]:
+    """Return the type to keep points in. If `rough`, long unit vectors are rounded to float32."""
+    if metric == "euclidean":
+        return storage_type(rows)
+    return np.float32 if rough and rows.shape[1] > FEW_COLUMNS else np.float64
+
+
 def first_copies(points: Points) -> Labels:
     """Return, for each of one or more points, the first one that equals it."""
     return _find_copies(*_embed_and_hash(points, "euclidean"))[0]
 
 
-def hashes_of(points: Stored) -> Indices:
-    """Return a number below HASHES for each point, as if at random but the same for copies."""
-    keys = np.empty(len(points), np.int64)
+def fingerprints(points: Stored) -> NDArray[np.uint64]:
+    """Return 64 bits for each point, as if at random but the same for copies."""
+    hashes = np.empty(len(points), np.int64)
     parallel_map(
-        lambda span: _write_hashes(for_kernel(points[span], np.float64), 0, keys[span]),
+        lambda span: _write_hashes(for_kernel(points[span], np.float64), hashes[span]),
         spans(len(points), BLOCK_VALUES // points.shape[1] + 1),
     )
-    unsigned = keys.view(np.uint64)
-    unsigned >>= 32
-    return keys
+    return hashes.view(np.uint64)
+
+
+def hashes_of(points: Stored) -> Indices:
+    """Return the leading bits of each point's fingerprint, as a number below HASHES."""
+    hashes = fingerprints(points)
+    hashes >>= 32
+    return hashes.view(np.int64)
+
+
+def lowest_hashes(hashes: NDArray[Any], size: int) -> Indices:
+    """Return where the `size` lowest distinct hashes first occur, in rising order of hash."""
+    taken = 2 * size
+    while taken < len(hashes):
+        low = np.flatnonzero(hashes <= np.partition(hashes, taken)[taken])
+        if len(firsts := np.unique(hashes[low], return_index=True)[1]) >= size:
+            return low[firsts[:size]]
+        taken = 8 * len(low)
+    return np.unique(hashes, return_index=True)[1][:size]
 
 
 def _find_copies(points: Stored, keys: Indices) -> tuple[Labels, int]:
@@ -85,18 +111,20 @@ def _find_copies(points: Stored, keys: Indices) -> tuple[Labels, int]:
     return firsts, sum(repeats)
 
 
-def _embed_and_hash(rows: Rows, metric: Metric) -> tuple[Stored, Indices]:
+def _embed_and_hash(rows: Rows, metric: Metric, rough: bool = False) -> tuple[Stored, Indices]:
     """Return the points, and for each a key that holds its hash above its row."""
-    dtype = storage_type(rows) if metric == "euclidean" else np.float64
+    dtype = point_type(rows, metric, rough)
     ready = metric == "euclidean" and rows.dtype == dtype and rows.flags.carray
     shape = len(rows), dimensions(rows.shape[1], metric)
     points = for_kernel(rows, dtype) if ready else np.empty(shape, dtype)
     keys = np.empty(len(rows), np.int64)
 
     def take_in(block: Points, span: slice) -> None:
-        _write_hashes(block, span.start, keys[span])
         if not ready:
             points[span] = block
+        rounded = metric != "euclidean" and dtype != np.float64
+        _write_hashes(points[span].astype(np.float64) if rounded else block, keys[span])
+        keys[span] = (keys[span] & ~INDEX_BITS) | np.arange(span.start, span.stop)
 
     list(map_blocks(take_in, rows, metric))
     return points, keys
@@ -118,14 +146,14 @@ def _whole_runs(keys: Indices, size: int) -> list[slice]:
 
 
 @kernel
-def _write_hashes(points: Points, first_row: int, keys: Indices) -> None:
+def _write_hashes(points: Points, hashes: Indices) -> None:
     for row in range(len(points)):
         mixed = 0
         for column in range(points.shape[1]):
             bits = bits_of(points[row, column] + 0.0)  # adding zero turns -0.0 into 0.0
             bits = (bits ^ (bits >> 32) ^ (column << 20)) * _ODD
             mixed += (bits ^ (bits >> 29)) * _ODD
-        keys[row] = (mixed & ~INDEX_BITS) | (first_row + row)
+        hashes[row] = mixed
 
 
 @kernel

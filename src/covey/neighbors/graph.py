@@ -10,11 +10,12 @@ from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord, map_blocks
 from covey.core.params import Metric, check_choice, check_whole
+from covey.neighbors.choice import own_lists
 from covey.neighbors.distinct import Distinct, distinct_points
 from covey.neighbors.limits import check_lists
 from covey.neighbors.lists import rank_lists, squares_to
 from covey.neighbors.search import search_own
-from covey.neighbors.shared import count_shared
+from covey.neighbors.shared import count_overlaps, count_shared
 from covey.neighbors.tree import Tree, take_rows
 
 if TYPE_CHECKING:
@@ -35,13 +36,13 @@ class NeighborGraph:
     metric: Metric
     neighbors: Labels  # (points, n_neighbors), nearest first
     squared_radius: Floats  # the squared chord to the last neighbour
+    approximate: bool = False
 
     @classmethod
-    def search(cls, distinct: Distinct, k: int, metric: Metric) -> Self:
-        """Find the exact k nearest neighbours."""
-        check_lists(len(distinct.copies), k)
-        found = search_own(distinct.tree, k)
-        return cls(*distinct, metric, found.indices, found.squared_radius)
+    def search(cls, distinct: Distinct, k: int, metric: Metric, approximate: bool = False) -> Self:
+        """Find the k nearest neighbours."""
+        found = own_lists(distinct.tree, k, approximate)
+        return cls(*distinct, metric, found.indices, found.squared_radius, approximate)
 
     @classmethod
     def from_table(cls, rows: Rows, table: ArrayLike, k: int | None, metric: Metric) -> Self:
@@ -90,27 +91,36 @@ class NeighborGraph:
         return replace(self, neighbors=neighbors, squared_radius=squared_radius)
 
     def to_sparse(
-        self, weights: Literal["count", "jaccard"] = "count", min_shared: int = 1
+        self,
+        weights: Literal["count", "jaccard"] = "count",
+        min_shared: int = 1,
+        links: Literal["mutual", "union"] = "mutual",
     ) -> "csr_matrix":
-        """Return the symmetric (rows, rows) matrix of links between mutual neighbours.
+        """Return the symmetric (rows, rows) matrix of links between neighbours.
 
         A link weighs the number of neighbours that its ends share, or that number over the size of
         the union of their lists. Links that share fewer than `min_shared` are left out. A repeated
         row is linked only to the first row that equals it, with the greatest weight.
+
+        "mutual" links points that list each other. "union" links those of which either lists the
+        other, and counts each point in its own list, so that no point is left alone.
         """
         from scipy.sparse import csr_matrix
 
         check_choice("weights", weights, ("count", "jaccard"))
         check_whole("min_shared", min_shared, 1)
-        shared, rows = count_shared(self.neighbors), self.tree.order
-        kept, k = shared >= min_shared, max(self.n_neighbors, 1)
+        check_choice("links", links, ("mutual", "union"))
+        shared = (count_shared if links == "mutual" else count_overlaps)(self.neighbors)
+        kept, rows = shared >= min_shared, self.tree.order
+        k = max(self.n_neighbors + (links == "union"), 1)
         firsts = rows[self.point_of_row]
         repeats = np.flatnonzero(firsts != np.arange(len(firsts)))
         starts = np.concatenate([np.repeat(rows, kept.sum(axis=1)), repeats, firsts[repeats]])
         ends = np.concatenate([rows[self.neighbors[kept]], firsts[repeats], repeats])
         counts = np.concatenate([shared[kept], np.full(2 * len(repeats), float(k))])
         values = counts if weights == "count" else counts / (2 * k - counts)
-        return csr_matrix((values, (starts, ends)), shape=(len(firsts), len(firsts)))
+        listed = csr_matrix((values, (starts, ends)), shape=(len(firsts), len(firsts)))
+        return listed.maximum(listed.T)
 
     def check_made_from(self, rows: Rows, metric: Metric) -> None:
         """Refuse rows or a metric other than the graph's."""
@@ -118,7 +128,8 @@ class NeighborGraph:
             raise CoveyError(f"The graph has metric={self.metric!r}, but {metric!r} was asked for.")
 
         def matches(points: Points, span: slice) -> bool:
-            return np.array_equal(points, self.tree.points.take(self.point_of_row[span], axis=0))
+            kept = self.tree.points.take(self.point_of_row[span], axis=0)
+            return np.array_equal(points.astype(kept.dtype) if self.approximate else points, kept)
 
         if len(rows) != len(self.point_of_row) or not all(list(map_blocks(matches, rows, metric))):
             raise CoveyError(

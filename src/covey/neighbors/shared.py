@@ -101,3 +101,34 @@ def _add_up(neighbors: Labels, used: int, table: _Table) -> None:
             for place in range(neighbors.shape[1]):
                 sums += load(table.marks, table.slots[np.uint32(neighbors[point, place])], _BLOCK)
         store(table.sums, row * _BLOCK, sums)
+
+
+def count_overlaps(neighbors: Labels) -> NDArray[np.int16]:
+    """Return for every link, mutual or not, the overlap of the two lists with their own points."""
+    overlaps = np.empty(neighbors.shape, np.int16)
+    size = max((1 << 23) // (neighbors.shape[1] ** 2 + 1), len(neighbors) // 256, 1)
+    parallel_map(
+        lambda span: _overlap(
+            neighbors, span.start, np.zeros(len(neighbors), np.uint8), overlaps[span]
+        ),
+        spans(len(neighbors), size),
+    )
+    return overlaps
+
+
+@kernel
+def _overlap(
+    neighbors: Labels, first: int, marks: NDArray[np.uint8], overlaps: NDArray[np.int16]
+) -> None:
+    for point in range(first, first + len(overlaps)):
+        marks[point] = 1
+        for other in neighbors[point]:
+            marks[np.uint32(other)] = 1
+        for place, other in enumerate(neighbors[point]):
+            count = 1
+            for third in neighbors[np.uint32(other)]:
+                count += marks[np.uint32(third)]
+            overlaps[point - first, place] = count
+        marks[point] = 0
+        for other in neighbors[point]:
+            marks[np.uint32(other)] = 0
