@@ -1,0 +1,145 @@
+"""Fine communities, the clusters that they make up, and the order in which they merge."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from covey.core.arrays import Indices, Labels, Mask
+from covey.core.labels import NOISE
+from covey.hierarchy.communities import links
+from covey.hierarchy.communities.linkage import merge_order
+from covey.hierarchy.communities.louvain import (
+    Graph,
+    added,
+    components,
+    contract,
+    louvain,
+    move_nodes,
+    subgraph,
+    within,
+)
+from covey.neighbors.candidates import Found
+from covey.neighbors.shared import count_overlaps
+
+FINEST = 32.0  # the resolution of the leaves, which gives a few hundred
+LEAK_PRICE = 125.0  # see `_best_level`
+JUDGES = 8192  # points whose links judge the levels, so that more rows do not make finer clusters
+_STEP, _COARSEST = 0.75, 0.01  # the resolutions tried
+
+
+class Communities(NamedTuple):
+    """The leaves, and the forest in which they merge. The first merges make the clusters whole."""
+
+    leaves: Labels  # of each point, or NOISE
+    children: Indices  # (merges, 2); merge i makes node i + the number of leaves
+    selected: Indices  # the nodes that are the clusters
+    longest: float  # the square of the longest link in use
+
+
+class Limits(NamedTuple):
+    """What the user asks of the communities."""
+
+    least_size: float = links.NEAREST + 1  # of a cluster, in the units of the masses
+    least_leaves: int = 0
+    longest: float = np.inf  # the square of the longest link to use
+
+
+def find_communities(
+    lists: Found,
+    masses: NDArray[Any],
+    hashes: NDArray[Any],
+    dimension: float,
+    search_among: Callable[[Indices], Labels] | None,
+    limits: Limits,
+) -> Communities:
+    """Cluster distinct points by their lists of neighbours, which must hold the squares.
+
+    `masses` only decide which clusters are large enough, and `hashes` stand in for the order of the
+    points. `search_among` takes some of the points and gives lists of the same length among just
+    those; without it, all the points are judges.
+    """
+    kept = links.unbroken(lists.indices, lists.squares, limits.longest)
+    longest = float(lists.squares.max(where=kept, initial=0))
+    order = np.argsort(hashes, kind="stable")
+    place = np.argsort(order).astype(np.int32)
+    neighbors, kept = place[lists.indices[order]], kept[order]
+    ranks = links.rank_weights(neighbors.shape[1])
+    graph = links.undirected(neighbors, ranks * kept)
+    leaves = louvain(graph, FINEST)
+    fine = contract(graph, leaves)
+    judged, trusted = neighbors, kept
+    if search_among and len(order) > JUDGES:
+        judged, parts = search_among(order[:JUDGES]), components(fine)[leaves[:JUDGES]]
+        trusted = parts[judged] == parts[:, None]
+        fine = _plus(fine, judged, ranks * trusted, leaves)
+    clusters, resolution = _best_level(fine, leaves, judged, trusted, dimension)
+    clusters = move_nodes(graph, resolution, clusters[leaves])
+    leaves = _leaves_within(graph, clusters, leaves, limits.least_leaves)
+    whole = _plus(contract(graph, leaves), judged, np.broadcast_to(ranks, judged.shape), leaves)
+    of_leaf = np.empty(len(whole.volumes), np.int32)
+    of_leaf[leaves] = clusters
+    of_leaf = components(within(whole, of_leaf))  # moves can leave a cluster in pieces
+    large = (np.bincount(of_leaf[leaves], masses[order]) >= limits.least_size)[of_leaf]
+    children = merge_order(subgraph(whole, large), of_leaf[large])
+    inner = children[: large.sum() - len(np.unique(of_leaf[large]))]
+    selected = np.setdiff1d(np.arange(large.sum() + len(inner)), inner)
+    numbers = np.where(large, np.cumsum(large) - 1, NOISE).astype(np.int32)
+    return Communities(numbers[leaves[place]], children, selected, longest)
+
+
+def _leaves_within(graph: Graph, clusters: Labels, old: Labels, least: int) -> Labels:
+    """Return leaves that lie within the clusters: at least `least`, if there are so many points."""
+    graph, resolution = within(graph, clusters), FINEST
+    pieces = np.unique(clusters.astype(np.int64) << 32 | old, return_inverse=True)[1]
+    leaves = louvain(graph, resolution, pieces.astype(np.int32))
+    while len(np.unique(leaves[graph.volumes > 0])) < least and resolution < len(leaves):
+        resolution = max(2 * resolution, least / 4)
+        leaves = louvain(graph, resolution)
+    return leaves
+
+
+def _plus(graph: Graph, judged: Labels, weights: NDArray[Any], leaves: Labels) -> Graph:
+    """Add the links of the judges, who are the first points, to a graph of leaves."""
+    judges = contract(links.undirected(judged, weights), leaves)
+    scale = len(leaves) // len(judged)
+    return added(
+        graph, judges._replace(weights=judges.weights * scale, volumes=judges.volumes * scale)
+    )
+
+
+def _best_level(
+    fine: Graph, leaves: Labels, judged: Labels, trusted: Mask, dimension: float
+) -> tuple[Labels, float]:
+    """Coarsen the leaves step by step, and return the best level with its resolution.
+
+    Finer levels have more entropy (Rényi's of order 2, the log of the effective number of clusters)
+    but leak more: a larger share of the links' weight runs between clusters. The leak grows slowly
+    while splits follow real borders, and fast after that, so the best level is where entropy stops
+    paying for it. Every border leaks more in more dimensions. Links weigh by the neighbours that
+    their ends share (Jarvis and Patrick 1973), so that those of stray points count for little.
+    """
+    k, shared = judged.shape[1], count_overlaps(judged)
+    weights = links.rank_weights(k) * trusted * shared / (2.0 * k + 2 - shared)
+    starts, ends = np.broadcast_to(leaves[: len(judged), None], judged.shape), leaves[judged]
+    crossing = starts != ends
+    starts, ends, leaks = (
+        starts[crossing],
+        ends[crossing],
+        weights[crossing] / max(weights.sum(), 1),
+    )
+    sizes = np.bincount(leaves) / len(leaves)
+
+    def merit(level: tuple[Labels, float]) -> float:
+        labels = level[0]
+        entropy = -np.log(np.square(np.bincount(labels, sizes)).sum())
+        leak = leaks[labels[starts] != labels[ends]].sum()
+        return float(entropy * np.log(dimension) - LEAK_PRICE * leak)
+
+    levels = [(np.arange(len(sizes), dtype=np.int32), FINEST)]
+    while (resolution := levels[-1][1] * _STEP) > _COARSEST:
+        labels = levels[-1][0]
+        joined = louvain(contract(fine, labels), resolution)[labels]
+        levels.append((move_nodes(fine, resolution, joined), resolution))
+    return max(levels, key=merit)
