@@ -52,6 +52,10 @@ class Reader:
     def batches(self, names: list[str]) -> Iterator[Batch]:
         raise NotImplementedError
 
+    def pieces(self) -> list["Reader"]:
+        """Return readers of the consecutive stretches that can be read on their own."""
+        return [self]
+
 
 class HeldReader(Reader):
     """For formats whose library reads a whole file at once."""

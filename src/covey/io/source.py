@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import cached_property
 from pathlib import PurePath
 
@@ -40,23 +41,19 @@ class Source:
     """
 
     def __init__(self, parts: list[Part], options: ReadOptions, notes: list[str]) -> None:
-        self._files = [(part, _open(part, options)) for part in parts]
-        self.readers = readers = [reader for _, reader in self._files]
-        _share_header(readers)
+        self._hold([(part, _open(part, options)) for part in parts])
+        _share_header(self.readers)
         _check_picks(parts, options)
         self._texts: dict[str, list[str]] = {}
-        self._notes, self.parts, self.options = notes, parts, options
-        self.paths = [part.origin for part in parts]
+        self._notes, self.options = notes, options
         more = f" and {len(parts) - 1} more" if len(parts) > 1 else ""
         self.name, self.short_name = parts[0].name + more, PurePath(parts[0].name).name + more
         self.format = parts[0].format if len({part.format for part in parts}) == 1 else None
         self.crs = _common_crs(self._files)
         self.schema = common_schema(self._files)
         self.names: list[str] = self.schema.names
-        self.style = _common_style(readers, self.names)
+        self.style = _common_style(self.readers, self.names)
         self.encoding = cell_encoding(self.style.encoding) if self.style else "utf-8"
-        counts = [reader.n_rows for reader in readers]
-        self.n_rows = None if None in counts else sum(filter(None, counts))
 
     @property
     def notes(self) -> list[str]:
@@ -120,6 +117,34 @@ class Source:
             if stop == len(wanted):
                 break
         return pa.concat_tables(found).take(np.argsort(order))
+
+    def cut(self, most_rows: int) -> list["Source"]:
+        """Return consecutive sources of whole row groups, each closed once it has `most_rows`."""
+        shares: list[Files] = []
+        count = most_rows
+        for part, reader in self._files:
+            for piece in (piece for piece in reader.pieces() if piece.n_rows != 0):
+                if count >= most_rows:
+                    shares.append([])
+                    count = 0
+                shares[-1].append((part, piece))
+                count += piece.n_rows or most_rows
+        sources = [copy(self) for _ in shares]
+        for source, files in zip(sources, shares, strict=True):
+            source._hold(files)
+        return sources
+
+    def __getstate__(self) -> dict[str, object]:
+        """Leave out the first rows, so that none travels to a worker."""
+        return {k: v for k, v in vars(self).items() if k not in ("head", "_first_batch")} | {
+            "_texts": {}
+        }
+
+    def _hold(self, files: Files) -> None:
+        self._files, self.readers = files, [reader for _, reader in files]
+        self.parts, self.paths = [part for part, _ in files], [part.origin for part, _ in files]
+        counts = [reader.n_rows for reader in self.readers]
+        self.n_rows = None if None in counts else sum(filter(None, counts))
 
     def decoded(self, cells: pa.Table) -> pa.Table:
         """Return the cells with their text as UTF-8."""

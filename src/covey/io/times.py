@@ -18,7 +18,8 @@ WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", 
 _YEAR_FIRST = r"\d{4}(-\d\d$|[-/]\d\d?[-/]\d\d?([ T]|$))"
 _YEAR_LAST = r"^(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.](?P<year>\d{4}|\d\d)(?:,? +|$)"
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_WORDED = rf"(?i)^(\d\d?[- ]({_MONTHS})[a-z]*[- ]\d\d|({_MONTHS})[a-z]* \d\d?,? \d{{4}})"
+_WORDED = rf"^(?i:\d\d?[- ]({_MONTHS})[a-z]*[- ]\d\d|({_MONTHS})[a-z]* \d\d?,? \d{{4}})"
+_TIME = re.compile("|".join((_YEAR_FIRST, _YEAR_LAST, _WORDED)))
 _OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|[-+]\d\d(?::?\d\d)?)$"
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _TIME_SHARE = 0.6
@@ -29,11 +30,7 @@ def holds_times(source: Source, name: str) -> bool:
     if pa.types.is_temporal(source.schema.field(name).type):
         return True
     texts = source.texts(name)
-    return sum(map(spells_time, texts)) >= _TIME_SHARE * len(texts) > 0
-
-
-def spells_time(text: str) -> bool:
-    return any(re.match(form, text.strip()) for form in (_YEAR_FIRST, _YEAR_LAST, _WORDED))
+    return sum(bool(_TIME.match(text.strip())) for text in texts) >= _TIME_SHARE * len(texts) > 0
 
 
 class Times:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from copy import copy
 from typing import IO
 
 import pyarrow as pa
@@ -30,14 +31,24 @@ class FileReader(Reader):
             )
         check_distinct_names(self.schema)
         self.n_rows = metadata.num_rows
+        groups = range(metadata.num_row_groups)
+        self._group_rows = {group: metadata.row_group(group).num_rows for group in groups}
         self._batch_rows = batch_rows(_row_bytes(metadata))
+
+    def pieces(self) -> list[Reader]:
+        pieces: list[Reader] = []
+        for group, n_rows in self._group_rows.items():
+            piece = copy(self)
+            piece._group_rows, piece.n_rows = {group: n_rows}, n_rows
+            pieces.append(piece)
+        return pieces
 
     def batches(self, names: list[str]) -> Iterator[Batch]:
         with self._open() as file:
             try:
                 threads = thread_count() > 1
                 for batch in file.iter_batches(
-                    self._batch_rows, columns=names, use_threads=threads
+                    self._batch_rows, list(self._group_rows), columns=names, use_threads=threads
                 ):
                     yield Batch(pa.Table.from_batches([batch]).select(names))
             except pa.ArrowInvalid as error:
