@@ -57,13 +57,16 @@ def test_sums_of_whole_weights_are_not_called_rows(covey, blobs):
 
 @pytest.mark.parametrize("columns", ["lat,lon", "lon,lat"])
 def test_geojson_has_longitude_first_under_any_metric(covey, places, columns):
+    places.assign(lon=places.lon % 360).to_csv("places.csv")
     flags = ["--columns", columns, "--metric", "euclidean", "--threshold", 0.1]
     covey.summary("cluster", "places.csv", *flags, "--clusters", "c.geojson")
-    paris = json.loads(Path("c.geojson").read_text("utf-8"))["features"][0]["geometry"]
-    assert np.mean(paris["coordinates"][0], axis=0) == pytest.approx([2.35, 48.85], abs=0.01)
+    town = json.loads(Path("c.geojson").read_text("utf-8"))["features"][1]["geometry"]
+    assert np.mean(town["coordinates"][0], axis=0) == pytest.approx([-74, 40.7], abs=0.01)
 
 
-@pytest.mark.parametrize(("names", "offset"), [("xy", 4e5), ("ab", 0), (["lon", "lat"], 4e5)])
+@pytest.mark.parametrize(
+    ("names", "offset"), [("xy", 4e5), ("xy", 0), ("ab", 0), (["lon", "lat"], 4e5)]
+)
 def test_geojson_refuses_what_is_not_degrees(covey, blobs, names, offset):
     (blobs + offset).set_axis(list(names), axis=1).to_parquet("in.parquet")
     flags = ["--columns", ",".join(names), "--metric", "euclidean", "--clusters", "c.geojson"]

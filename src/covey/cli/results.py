@@ -1,6 +1,5 @@
 """Everything that `covey cluster` writes, from a clustering that any method or engine made."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, replace
 from functools import cache, partial, reduce
@@ -18,14 +17,16 @@ from covey.core.arrays import Floats, Labels
 from covey.core.errors import CoveyError
 from covey.core.metrics import embed
 from covey.core.table import ClusterTable, Extents, Totals, total_points, total_rows
-from covey.io.formats import format_of
+from covey.core.words import listed
+from covey.io.formats import handler
+from covey.io.geometry import WGS84, geometry_field, wkb_of
 from covey.io.models import Saved, write_model
 from covey.io.staging import Staging
-from covey.io.writers import write_table
+from covey.io.writers import GEO_FORMATS, TABLE_FORMATS, output_format, write_table
 from covey.report.canvas import Canvas
 from covey.report.page.dots import Dots
 from covey.report.page.render import MOST_LINES, render_page
-from covey.report.plane import Shapes, named_axes, plane_of
+from covey.report.plane import Plane, Shapes, plane_of
 from covey.report.sample import PileCounter
 from covey.report.sites import Boxes
 from covey.report.style import picture_format
@@ -35,13 +36,36 @@ from covey.report.view import View, choose_view
 _FLAGS_SHOWN = ("scale", "by", "where", "weight", "engine")
 
 
+def check_results(job: Pipeline) -> None:
+    """Refuse what could not be written, before the work starts."""
+    options, features = job.options, job.features
+    for name in [*(options.show or []), *(options.summarize or [])]:
+        job.source.find(name)
+    kind = options.clusters and output_format(options.clusters, TABLE_FORMATS)
+    if kind not in GEO_FORMATS:
+        return
+    if features.xy is None:
+        raise CoveyError(
+            "Outlines need two columns, or a scan. Write --clusters as .csv or .parquet."
+        )
+    if kind == "geojson":
+        handler(kind).check_placed(options.clusters, features.rows_crs)
+    middle = np.abs(np.median(job.scan.sample, axis=0)).take(features.xy)
+    if features.rows_crs == WGS84 and (middle > [360, 90]).any():
+        raise CoveyError(
+            f"{listed(features.values.names)} do not hold longitude and latitude in degrees, "
+            f"which {options.clusters} would need. Give --crs, or write --clusters as .csv."
+        )
+
+
 def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> RunSummary:
     """Write the rows in one pass that also measures and draws them, and then all else."""
     options, features = job.options, job.features
+    check_results(job)
     labelling = Labelling(features, clustering.label, job.scan.whole)
     totals = cache(partial(_totals, job, clustering))
     view = cache(partial(_view, features, job.scan.sample, totals))
-    plane = plane_of(features.values.titles, features.metric) if _has_lines(job) else None
+    plane = _plane(features) if _has_lines(job) else None
     piles = PileCounter(job.scan.sample, geo=features.metric == "geo")
     canvas = Canvas(view()) if options.plot else None
     dots = Dots(view()) if options.report else None
@@ -60,6 +84,8 @@ def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> Ru
     if _has_lines(job):
         shapes = _outlines(job, clustering, boxes) if boxes else None
         areas = plane.areas(shapes) if plane and shapes is not None else None
+        if boxes and areas is not None and features.is_scan:  # its scaling gives metres
+            areas /= np.prod(boxes.plane.units)
         lines = ClusterLines(job, clustering, table, areas)
         if options.clusters:
             _write_clusters(job, staging, lines, shapes)
@@ -92,7 +118,14 @@ def _has_lines(job: Pipeline) -> bool:
 
 
 def _view(features: Features, sample: Floats, totals: Callable[[], Totals]) -> View:
-    return choose_view(sample, features.metric, features.values.titles, totals, features.scaling)
+    titles, scaling = features.values.titles, features.scaling
+    return choose_view(sample, features.metric, titles, totals, scaling, _plane(features))
+
+
+def _plane(features: Features) -> Plane | None:
+    if features.xy is None:
+        return plane_of(features.values.titles, features.metric)
+    return Plane(features.xy, features.metric == "geo", whole=features.values.n_columns == 2)
 
 
 def _watch(labelling: Labelling, watcher: Canvas | Dots | Boxes) -> None:
@@ -178,25 +211,16 @@ def _save(job: Pipeline, clustering: Clustering, table: ClusterTable, staging: S
 def _write_clusters(
     job: Pipeline, staging: Staging, lines: ClusterLines, shapes: Shapes | None
 ) -> None:
-    output = job.options.clusters
-    if format_of(Path(output)) != "geojson" or shapes is None:
-        write_table(staging, output, lines.for_file(is_map=False))
-        return
-    import shapely
+    output, features = job.options.clusters, job.features
+    kind = output_format(output, TABLE_FORMATS)
+    table = lines.for_file(is_map=kind in GEO_FORMATS)
+    if shapes is not None and (kind in GEO_FORMATS or (kind == "parquet" and features.crs)):
+        from covey.report.outlines import on_globe
 
-    is_named = job.features.metric == "geo" or named_axes(job.features.values.titles)
-    if not is_named or (np.abs(shapely.bounds(shapes)) > [181, 91, 181, 91]).any():
-        raise CoveyError(
-            "GeoJSON holds only longitude and latitude, which these columns are not. Name those "
-            "with --lat and --lon, or write --clusters as .csv or .parquet."
-        )
-    features = [
-        {"type": "Feature", "geometry": shape.__geo_interface__, "properties": row}
-        for shape, row in zip(shapes, lines.for_file(is_map=True).to_pylist(), strict=True)
-    ]
-    collection = {"type": "FeatureCollection", "features": features}
-    with staging.open(output) as file:
-        file.write(json.dumps(collection, ensure_ascii=False, default=str).encode() + b"\n")
+        if features.rows_crs == WGS84:  # under another metric, longitudes may run to 360
+            shapes = np.array(list(map(on_globe, shapes)), object)
+        table = table.append_column(geometry_field("geometry", features.rows_crs), wkb_of(shapes))
+    write_table(staging, output, table, features.crs)
 
 
 def _write_report(
@@ -211,7 +235,7 @@ def _write_report(
     settings = asdict(job.params) | summary.parameters | flags
     # The page is passed on, and what was noted about the input files names their folders.
     notes = [note for note in summary.notes if note not in job.notes]
-    summary = replace(summary, input=Path(summary.input).name, notes=notes)
-    html = render_page(summary, settings, lines, dots, shapes, job.features.metric == "geo")
+    summary = replace(summary, input=job.source.short_name, notes=notes)
+    html = render_page(summary, settings, lines, dots, shapes, job.features.in_metres)
     with staging.open(job.options.report) as file:
         file.write(html.encode())

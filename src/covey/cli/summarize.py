@@ -1,25 +1,25 @@
 """--summarize: read more columns beside the labels, and digest each for every cluster."""
 
-import unicodedata
 from collections.abc import Callable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from covey.cli.pipeline import Clustering, Pipeline
 from covey.cli.scan import Cursor
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.io.csv.lines import as_text
+from covey.io.geometry import with_wkt
+from covey.io.groups import coded_texts
 from covey.io.kinds import holds_numbers
 from covey.io.reader import Batch
 from covey.io.source import Source
+from covey.io.times import Times, holds_times
 from covey.io.values import Values
 from covey.jit.progress import track_rows
 from covey.jit.threads import read_ahead
-from covey.report.digests import Commonest, Digest, Sums
+from covey.report.digests import Commonest, Digest, Period, Sums
 
 Feed = Callable[[pa.Table, Labels], None]
 
@@ -35,23 +35,26 @@ def summarize(job: Pipeline, clustering: Clustering) -> dict[str, Digest]:
 
 
 def _digest(source: Source, name: str, n_clusters: int) -> tuple[Digest, Feed]:
-    if holds_numbers(source, name) and not any(map(_is_code, source.texts(name))):
+    kind = source.schema.field(name).type
+    if holds_times(source, name) and not (pa.types.is_duration(kind) or pa.types.is_time(kind)):
+        period, times = Period(n_clusters, getattr(kind, "tz", None)), Times(source, name)
+        return period, lambda cells, labels: period.add(times.seconds(cells[name]), labels)
+    is_amount = holds_numbers(source, name) and not any(map(_is_code, source.texts(name)))
+    if is_amount or pa.types.is_duration(kind):
         sums, values = Sums(n_clusters), Values(source, [name])
         return sums, lambda cells, labels: sums.add(values.matrix(cells)[:, 0], labels)
     counts = Commonest(n_clusters)
-    return counts, lambda cells, labels: counts.add(_tidy(source, cells[name]), labels)
+    return counts, lambda cells, labels: counts.add(_tidy(source, cells.select([name])), labels)
 
 
 def _is_code(text: str) -> bool:
     return text.isdecimal() and text.startswith("0") and len(text) > 1
 
 
-def _tidy(source: Source, cells: pa.ChunkedArray) -> pa.Array:
-    """Return the cells as text, without the spaces around it and with its accents composed."""
-    coded = as_text(cells.combine_chunks()).dictionary_encode()
-    texts = pc.utf8_trim_whitespace(source.decoded(pa.table([coded.dictionary], ["text"]))["text"])
-    tidy = [unicodedata.normalize("NFC", text) or None for text in texts.to_pylist()]
-    return pa.array(tidy, pa.large_string()).take(coded.indices)
+def _tidy(source: Source, cells: pa.Table) -> pa.Array:
+    """Return a column as the text that --by would group it by, with null for an empty cell."""
+    indices, texts = coded_texts(source, with_wkt(cells).column(0).combine_chunks())
+    return pa.array([text or None for text in texts], pa.large_string()).take(indices)
 
 
 def _labelled_cells(

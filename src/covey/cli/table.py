@@ -14,6 +14,8 @@ from covey.core.errors import CoveyError
 from covey.core.table import ClusterTable
 from covey.io.csv.lines import as_text, is_text
 from covey.io.csv.numbers import is_missing, is_number
+from covey.io.geometry import geometry_names, with_wkt
+from covey.io.values import Values
 from covey.report.clusters import Columns, area_columns, page_columns, table_columns
 
 _LARGEST = 5
@@ -58,7 +60,8 @@ class ClusterLines:
         clustered, source = self._job.features.values.names, self._job.source
         names = self._shown if is_map or self._shown else source.names
         cells = self._cells(list(dict.fromkeys([*names, *clustered])))
-        worded = [name for name in names if name not in clustered and _is_words(cells[name])]
+        placing = [*clustered, *geometry_names(source.schema)]
+        worded = [name for name in names if name not in placing and _is_words(cells[name])]
         firsts = cells.take(self._edges[:-1])
         return _joined(
             self._columns,
@@ -82,9 +85,9 @@ class ClusterLines:
         """Return the representative rows, with coordinates as numbers however they are spelled."""
         source, values, nearest = self._job.source, self._job.features.values, self._table.nearest
         cells, numbers = source.take(nearest[nearest >= 0], names), {}
-        if set(values.names) <= set(names):
+        if set(values.names) <= set(names) and type(values) is Values:  # not moved to degrees
             numbers = dict(zip(values.titles, values.matrix(cells).T, strict=True))
-        rows = source.decoded(cells)
+        rows = with_wkt(source.decoded(cells))
         return pa.table(
             {
                 name: numbers[name] if name in numbers and is_text(rows[name].type) else rows[name]

@@ -10,7 +10,7 @@ import numpy as np
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.metrics import BLOCK_VALUES, from_chord, map_blocks, onto_surface, unembed
 from covey.core.params import Metric
-from covey.jit.decorators import kernel
+from covey.jit.decorators import inline, kernel
 
 NO_WEIGHTS = np.empty(0)
 """Stands for a weight of 1 on every row, as kernels take no None."""
@@ -18,7 +18,13 @@ NO_WEIGHTS = np.empty(0)
 HEAVIEST = 1e100
 """The largest weight of a row."""
 
+N_REPRESENTATIVES = 5
+NO_RUNNERS_UP = np.empty((0, N_REPRESENTATIVES - 1), np.int64)
+"""Stands for none in any cluster, in a table that was not measured on rows."""
+
 _ROUNDING = 1e-12  # the relative error of a mean of millions of equal values
+# A cluster's squared distances: the least few, rising, and then the greatest and the total.
+_LAST, _FARTHEST, _TOTAL = range(N_REPRESENTATIVES - 1, N_REPRESENTATIVES + 2)
 
 
 class ClusterTable(NamedTuple):
@@ -29,26 +35,32 @@ class ClusterTable(NamedTuple):
     radii: Floats  # from the centre to the farthest row
     rms_radii: Floats  # root mean square distance to the centre
     representatives: Indices  # the position of the row nearest to the centre
+    runners_up: Indices = NO_RUNNERS_UP  # (clusters, 4): those of the next nearest, and then -1
 
     def take(self, clusters: Indices | slice) -> "ClusterTable":
-        return ClusterTable._make(part[clusters] for part in self)
+        return ClusterTable._make(part[clusters] if len(part) else part for part in self)
 
     @property
     def nearest(self) -> Indices:
         """For each cluster, the positions of the rows nearest to its centre, and then -1."""
-        return self.representatives[:, None]
+        firsts = self.representatives[:, None]
+        return np.hstack([firsts, self.runners_up]) if len(self.runners_up) else firsts
 
     def with_nearest(self, positions: Indices) -> "ClusterTable":
-        return self._replace(representatives=positions[:, 0])
+        others = positions[:, 1:] if len(self.runners_up) else NO_RUNNERS_UP
+        return self._replace(representatives=positions[:, 0], runners_up=others)
 
     def among(self, positions: Indices) -> "ClusterTable":
         """Return the table with its rows counted in a larger set, given their positions there."""
-        return self._replace(representatives=positions[self.representatives])
+        nearest = self.nearest
+        return self.with_nearest(np.where(nearest >= 0, positions[nearest], -1))
 
     def fits(self, n_clusters: int, n_columns: int) -> bool:
         """Whether every part has the shape that so many clusters and columns give it."""
         each = (n_clusters,)
-        return [part.shape for part in self] == [each, (*each, n_columns), each, each, each]
+        *shapes, last = (part.shape for part in self)
+        is_whole = shapes == [each, (*each, n_columns), each, each, each]
+        return is_whole and last in (NO_RUNNERS_UP.shape, (*each, N_REPRESENTATIVES - 1))
 
 
 class Totals(NamedTuple):
@@ -97,7 +109,10 @@ def block_rows(rows: Rows, n_clusters: int) -> int:
 
 
 class Extents:
-    """Measures how far the rows of each cluster lie from its centre."""
+    """Measures how far the rows of each cluster lie from its centre, and which are nearest.
+
+    Of rows at one distance only the first is a representative, so copies are not repeated.
+    """
 
     def __init__(self, totals: Totals, metric: Metric) -> None:
         self._sizes = totals.sizes
@@ -113,19 +128,17 @@ class Extents:
         def measure(points: Points, span: slice) -> tuple[Floats, Indices]:
             found = self._blank()
             start = first_row + span.start
-            _measure(points, labels[span], weights[span], self._centers, start, *found)
+            # Earlier blocks only ever lower these, so it does not matter which are in yet.
+            limits = self._squares[:, _LAST].copy()
+            _measure(points, labels[span], weights[span], self._centers, start, limits, *found)
             return found
 
-        nearest, farthest, total = self._squares.T
         size = block_rows(rows, len(self._sizes))
         for squares, representatives in map_blocks(measure, rows, self._metric, size=size):
-            np.copyto(self._representatives, representatives, where=squares[:, 0] < nearest)
-            np.minimum(nearest, squares[:, 0], out=nearest)
-            np.maximum(farthest, squares[:, 1], out=farthest)
-            total += squares[:, 2]
+            _merge(squares, representatives, self._squares, self._representatives)
 
     def table(self) -> ClusterTable:
-        nearest, farthest, total = self._squares.T
+        nearest, farthest, total = self._squares[:, [0, _FARTHEST, _TOTAL]].T
         # The mean of a pile is off its rows by rounding alone.
         rounding = _ROUNDING**2 * np.square(self._centers).sum(axis=1)
         is_pile = (nearest == farthest) & (farthest < rounding)
@@ -135,13 +148,14 @@ class Extents:
             unembed(self._centers, self._metric),
             from_chord(np.sqrt(farthest), self._metric),
             from_chord(np.sqrt(total / np.where(self._sizes > 0, self._sizes, 1)), self._metric),
-            self._representatives,
+            self._representatives[:, 0],
+            self._representatives[:, 1:],
         )
 
     def _blank(self) -> tuple[Floats, Indices]:
-        squares = np.zeros((len(self._sizes), 3))  # least, greatest and total squared distance
-        squares[:, 0] = np.inf
-        return squares, np.full(len(self._sizes), -1, np.int64)
+        squares = np.zeros((len(self._sizes), _TOTAL + 1))
+        squares[:, :N_REPRESENTATIVES] = np.inf
+        return squares, np.full((len(self._sizes), N_REPRESENTATIVES), -1, np.int64)
 
 
 def measure_clusters(
@@ -171,6 +185,7 @@ def _measure(
     weights: Floats,
     centers: Points,
     first_row: int,
+    limits: Floats,
     squares: Floats,
     representatives: Indices,
 ) -> None:
@@ -182,8 +197,32 @@ def _measure(
         square = 0.0
         for column in range(points.shape[1]):
             square += (points[row, column] - centers[label, column]) ** 2
-        if square < squares[label, 0]:
-            squares[label, 0] = square
-            representatives[label] = first_row + row
-        squares[label, 1] = max(squares[label, 1], square)
-        squares[label, 2] += weight * square
+        if square < limits[label]:
+            _rank(squares, representatives, int(label), square, first_row + row)
+            limits[label] = min(limits[label], squares[label, _LAST])
+        squares[label, _FARTHEST] = max(squares[label, _FARTHEST], square)
+        squares[label, _TOTAL] += weight * square
+
+
+@kernel
+def _merge(later: Floats, rows: Indices, squares: Floats, representatives: Indices) -> None:
+    for label in range(len(later)):
+        for rank in range(N_REPRESENTATIVES):
+            if later[label, rank] < squares[label, _LAST]:
+                _rank(squares, representatives, label, later[label, rank], rows[label, rank])
+        squares[label, _FARTHEST] = max(squares[label, _FARTHEST], later[label, _FARTHEST])
+        squares[label, _TOTAL] += later[label, _TOTAL]
+
+
+@inline
+def _rank(squares: Floats, representatives: Indices, label: int, square: float, row: int) -> None:
+    """Insert a row that is nearer than the last of a cluster's representatives."""
+    place = 0
+    while squares[label, place] < square:
+        place += 1
+    if squares[label, place] > square:
+        for rank in range(_LAST, place, -1):
+            squares[label, rank] = squares[label, rank - 1]
+            representatives[label, rank] = representatives[label, rank - 1]
+        squares[label, place] = square
+        representatives[label, place] = row

@@ -4,11 +4,13 @@ from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from covey.core.arrays import Floats, Labels
 from covey.report.clusters import Columns
 
 _COMMONEST = 3
+_ZEROS = r" 00:00:00\.000$|\.000"
 
 
 class Digest(Protocol):
@@ -60,7 +62,7 @@ class Period:
 
     def brief(self, name: str) -> Columns:
         return {
-            title: [time and str(time).removesuffix(" 00:00:00") for time in times.to_pylist()]
+            title: pc.replace_substring_regex(times.cast(pa.string()), _ZEROS, "")
             for title, times in self.columns(name).items()
         }
 

@@ -81,7 +81,7 @@ class Labelled(NamedTuple):
         sampler.add(self.rows)
 
         def totals() -> Totals:
-            limit = far_limit(sampler.rows)
+            limit = np.float64(far_limit(sampler.rows))
             is_far = np.concatenate([np.abs(rows).max(axis=1) > limit for rows, _ in self.blocks()])
             return self._replace(labels=np.where(is_far, np.int32(-1), self.labels))._totals()
 

@@ -22,6 +22,7 @@ Shape = Any
 # Among even random rows, this multiple of the distance within which 99% have their 4 nearest is
 # longer than nearly every Delaunay edge. So chance gaps make no bays or holes.
 _NEIGHBORS, _SHARE, _GAP = 4, 0.99, 2.5
+_FEW = 12  # so few places show no bay
 _FINEST_GAP = 0.03  # of the cluster's width; narrower bays are filled
 _MARGIN = 160.0  # in grid squares, 0.25% of the cluster's width: a line or a pile has an area too
 _GLOBE = shapely.box(-180, -90, 180, 90)
@@ -56,13 +57,13 @@ def _outline(sites: Sites, label: int, geo: bool) -> Shape:
     shape = shapely.buffer(_alpha_shape(steps // cell * 1.0), margin, quad_segs=3)
     shape = shapely.simplify(shape, margin / 10)
     shape = shapely.transform(shape, lambda cells: sites.to_plane(label, (cells + 0.5) * cell))
-    return _on_globe(_valid(shape)) if geo else _valid(shape)
+    return on_globe(_valid(shape)) if geo else _valid(shape)
 
 
 def _alpha_shape(places: Floats) -> Shape:
     """Return polygons, lines and points that together hold distinct places with whole numbers."""
     cloud = shapely.linestrings(places[[0, *range(len(places))]])  # far cheaper than many points
-    if len(places) <= _NEIGHBORS:
+    if len(places) <= _FEW:
         return shapely.convex_hull(cloud)
     tree, width = KDTree(places), np.ptp(places, axis=0).max()
     spacings = np.sort(tree.query(places, [_NEIGHBORS + 1])[0][:, 0])
@@ -91,9 +92,9 @@ def _alpha_shape(places: Floats) -> Shape:
     )
 
 
-def _on_globe(shape: Shape) -> Shape:
+def on_globe(shape: Shape) -> Shape:
     """Cut a shape at the antimeridian and the poles, as RFC 7946 requires."""
-    if _GLOBE.covers(shape):
+    if shape.is_empty or _GLOBE.covers(shape):
         return shape
     turned = [shapely.transform(shape, np.array([turn, 0]).__add__) for turn in (-360, 0, 360)]
     joined = shapely.union_all(list(map(_valid, turned)))

@@ -38,12 +38,15 @@ def choose_view(
     names: Sequence[str],
     clusters: Callable[[], Totals] | None = None,
     scaling: Scaling | None = None,
+    plane: Plane | None = None,
 ) -> View:
     """Return a view that holds the bulk of the sample, however far off a few rows are.
 
     `clusters` gives the totals of the scaled rows, and is called only if a view needs them.
+    `plane` is the map that the columns make, if their names do not tell.
     """
-    plane = plane_of(names, "euclidean" if metric == "cosine" and len(names) == 2 else metric)
+    is_flat = metric == "cosine" and len(names) == 2
+    plane = plane or plane_of(names, "euclidean" if is_flat else metric)
     if plane or len(names) == 1:
         project = _on_map(sample, plane) if plane else _on_line()
         titles = [names[i] for i in plane.columns] if plane else [names[0], "(spread at random)"]

@@ -10,7 +10,8 @@ def add_row_output(parser: ArgumentParser) -> Callable[..., object]:
         "-o",
         "--output",
         metavar="FILE",
-        help="every row plus its cluster: .csv, .tsv, .csv.gz, .parquet or .npy; - is stdout",
+        help="every row plus its cluster: .csv, .tsv, .csv.gz, .parquet, .jsonl, .xlsx, .geojson, "
+        ".gpkg, .geoparquet, .las, .laz, .ply or .npy; - is stdout",
     )
     add("--cluster-column", metavar="NAME", default="cluster", help="the name of the added column")
     add("--plot", metavar="FILE", help="a picture: .png, .jpg, .svg or .pdf")
@@ -22,7 +23,8 @@ def add_cluster_outputs(parser: ArgumentParser) -> None:
     add(
         "--clusters",
         metavar="FILE",
-        help="a row for each cluster: .csv, .tsv, .parquet, or .geojson with outlines",
+        help="a row for each cluster: .csv, .tsv, .parquet, .jsonl or .xlsx; with outlines, "
+        ".geojson, .gpkg or .geoparquet",
     )
     add("--report", metavar="FILE", help="one offline HTML page with a map and the table")
     add(

@@ -14,7 +14,7 @@ class ClusterMap {
   constructor(scene) {
     this.scene = scene;
     this.table = new ClusterTable((label) => this.choose(label, true));
-    this.shows = (label) => this.table.shows(label);
+    this.shows = (label) => this.table.shows(label) && !this.isRival(label);
     this.map = L.map("map", { crs: CRS, zoomSnap: 0, maxZoom: report.geo ? 22 : 14, attributionControl: report.geo });
     this.canvas = document.createElement("canvas");
     this.showAll(false);
@@ -35,6 +35,12 @@ class ClusterMap {
     if (this.table.groups) this.addGroups();
     if (report.geo) this.addStreets();
     this.draw();
+  }
+
+  // Groups lie over each other, so a chosen cluster is drawn with its own group alone.
+  isRival(label) {
+    const { groups, chosen } = this.table;
+    return Boolean(groups) && chosen !== null && groups[label] !== groups[chosen];
   }
 
   resize() {

@@ -133,6 +133,7 @@ class Scene {
     const total = inView.reduce((sum, { dots }) => sum + dots.length, 0);
     if (total > Scene.MOST_DISCS) this.paintPixels(frame, inView, total);
     else this.paintDiscs(frame, inView, total);
+    colored.sort((a, b) => (a.label === chosen) - (b.label === chosen));
     for (const cluster of colored) this.paintOutline(frame, cluster, cluster.label === chosen);
   }
 
