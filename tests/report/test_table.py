@@ -51,6 +51,7 @@ def test_a_cluster_with_no_value_has_empty_summaries(covey, places):
 @pytest.mark.parametrize("flag", ["--summarize", "--show"])
 def test_a_wrong_column_is_named(covey, places, flag):
     assert '"name"?' in covey.refusal("cluster", "places.csv", flag, "nmae", "--clusters", "c.csv")
+    assert "Give --clusters" in covey.refusal("cluster", "places.csv", flag, "name")
 
 
 def test_area_and_density_are_in_the_units_of_the_rows(covey):

@@ -41,6 +41,8 @@ def check_results(job: Pipeline) -> None:
     options, features = job.options, job.features
     for name in [*(options.show or []), *(options.summarize or [])]:
         job.source.find(name)
+        if not _has_lines(job):
+            raise CoveyError("--summarize and --show add to a table. Give --clusters or --report.")
     kind = options.clusters and output_format(options.clusters, TABLE_FORMATS)
     if kind not in GEO_FORMATS:
         return
