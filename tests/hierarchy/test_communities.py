@@ -4,8 +4,8 @@ from numpy.testing import assert_array_equal
 from scipy.sparse import csr_array
 
 from covey.hierarchy.communities.linkage import merge_order
-from covey.hierarchy.communities.links import undirected
-from covey.hierarchy.communities.louvain import components, contract, louvain, within
+from covey.hierarchy.communities.links import rank_weights, undirected
+from covey.hierarchy.communities.louvain import Graph, components, contract, louvain, within
 from tests.naive import communities as naive
 from tests.naive.neighbors import nearest_others
 
@@ -15,10 +15,10 @@ def graphs(request):
     """One graph in two parts, as covey holds it and as a matrix."""
     r = np.random.default_rng(request.param)
     points = r.normal(size=(50, 6)) + 100 * (np.arange(50) % 2)[:, None]
-    lists, weights = nearest_others(points, 4)[0], r.integers(1, 10_000, (50, 4))
+    lists, weights = nearest_others(points, 9)[0], rank_weights(9) * (r.random((50, 9)) < 0.8)
     matrix = np.zeros((50, 50))
     np.put_along_axis(matrix, lists, weights, axis=1)
-    return undirected(lists.astype(np.int32), weights.astype(np.float32)), matrix + matrix.T
+    return undirected(lists.astype(np.int32), weights > 0), matrix + matrix.T
 
 
 def test_contracting_adds_up_the_links(graphs):
@@ -50,6 +50,9 @@ def test_components_are_the_parts(graphs):
 def test_merges_are_those_of_average_linkage(graphs):
     graph, matrix = graphs
     clusters = components(within(graph, louvain(graph, 2)))
+    matrix = np.triu(matrix * np.random.default_rng(0).uniform(1, 2, matrix.shape))  # no ties
+    links = csr_array(matrix := matrix + matrix.T)
+    graph = Graph(links.indptr, links.indices, links.data, matrix.sum(axis=1))
     groups = [frozenset([leaf]) for leaf in range(50)]
     for first, second in merge_order(graph, clusters):
         groups.append(groups[first] | groups[second])

@@ -50,7 +50,8 @@ def choose_centers(sample: Stored, count: int) -> Cells:
 
     owners = search_cells(_index_centers(sample[:count]), sample, 1).indices[:, 0]
     shares = 1 / np.bincount(owners)[owners]
-    means = csr_array((shares, (owners, np.arange(len(sample))))) @ sample
+    averaging = csr_array((shares, (owners, np.arange(len(sample)))))
+    means = np.hstack([averaging @ sample[:, span] for span in spans(sample.shape[1], 32)])
     return _index_centers(means[np.bincount(owners) > 0])
 
 

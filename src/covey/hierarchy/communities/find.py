@@ -1,6 +1,5 @@
 """Fine communities, the clusters that they make up, and the order in which they merge."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +19,6 @@ from covey.hierarchy.communities.louvain import (
     subgraph,
     within,
 )
-from covey.neighbors.candidates import Found
 from covey.neighbors.shared import count_overlaps
 
 FINEST = 32.0  # the resolution of the leaves, which gives a few hundred
@@ -35,7 +33,6 @@ class Communities(NamedTuple):
     leaves: Labels  # of each point, or NOISE
     children: Indices  # (merges, 2); merge i makes node i + the number of leaves
     selected: Indices  # the nodes that are the clusters
-    longest: float  # the square of the longest link in use
 
 
 class Limits(NamedTuple):
@@ -43,50 +40,42 @@ class Limits(NamedTuple):
 
     least_size: float = links.NEAREST + 1  # of a cluster, in the units of the masses
     least_leaves: int = 0
-    longest: float = np.inf  # the square of the longest link to use
 
 
 def find_communities(
-    lists: Found,
+    neighbors: Labels,
+    kept: Mask,
+    judged: Labels,
     masses: NDArray[Any],
-    hashes: NDArray[Any],
     dimension: float,
-    search_among: Callable[[Indices], Labels] | None,
     limits: Limits,
 ) -> Communities:
-    """Cluster distinct points by their lists of neighbours, which must hold the squares.
+    """Cluster distinct points, which are in the order of their hashes, by their `kept` links.
 
-    `masses` only decide which clusters are large enough, and `hashes` stand in for the order of the
-    points. `search_among` takes some of the points and gives lists of the same length among just
-    those; without it, all the points are judges.
+    `judged` has the lists of the first JUDGES points among just those, or is `neighbors`. `masses`
+    only decide which clusters are large enough.
     """
-    kept = links.unbroken(lists.indices, lists.squares, limits.longest)
-    longest = float(lists.squares.max(where=kept, initial=0))
-    order = np.argsort(hashes, kind="stable")
-    place = np.argsort(order).astype(np.int32)
-    neighbors, kept = place[lists.indices[order]], kept[order]
-    ranks = links.rank_weights(neighbors.shape[1])
-    graph = links.undirected(neighbors, ranks * kept)
+    graph = links.undirected(neighbors, kept)
     leaves = louvain(graph, FINEST)
     fine = contract(graph, leaves)
-    judged, trusted = neighbors, kept
-    if search_among and len(order) > JUDGES:
-        judged, parts = search_among(order[:JUDGES]), components(fine)[leaves[:JUDGES]]
+    trusted = kept
+    if len(judged) < len(neighbors):
+        parts = components(fine)[leaves[: len(judged)]]
         trusted = parts[judged] == parts[:, None]
-        fine = _plus(fine, judged, ranks * trusted, leaves)
+        fine = _plus(fine, judged, trusted, leaves)
     clusters, resolution = _best_level(fine, leaves, judged, trusted, dimension)
     clusters = move_nodes(graph, resolution, clusters[leaves])
     leaves = _leaves_within(graph, clusters, leaves, limits.least_leaves)
-    whole = _plus(contract(graph, leaves), judged, np.broadcast_to(ranks, judged.shape), leaves)
+    whole = _plus(contract(graph, leaves), judged, np.ones_like(trusted), leaves)
     of_leaf = np.empty(len(whole.volumes), np.int32)
     of_leaf[leaves] = clusters
     of_leaf = components(within(whole, of_leaf))  # moves can leave a cluster in pieces
-    large = (np.bincount(of_leaf[leaves], masses[order]) >= limits.least_size)[of_leaf]
+    large = (np.bincount(of_leaf[leaves], masses) >= limits.least_size)[of_leaf]
     children = merge_order(subgraph(whole, large), of_leaf[large])
     inner = children[: large.sum() - len(np.unique(of_leaf[large]))]
     selected = np.setdiff1d(np.arange(large.sum() + len(inner)), inner)
     numbers = np.where(large, np.cumsum(large) - 1, NOISE).astype(np.int32)
-    return Communities(numbers[leaves[place]], children, selected, longest)
+    return Communities(numbers[leaves], children, selected)
 
 
 def _leaves_within(graph: Graph, clusters: Labels, old: Labels, least: int) -> Labels:
@@ -100,9 +89,9 @@ def _leaves_within(graph: Graph, clusters: Labels, old: Labels, least: int) -> L
     return leaves
 
 
-def _plus(graph: Graph, judged: Labels, weights: NDArray[Any], leaves: Labels) -> Graph:
+def _plus(graph: Graph, judged: Labels, kept: Mask, leaves: Labels) -> Graph:
     """Add the links of the judges, who are the first points, to a graph of leaves."""
-    judges = contract(links.undirected(judged, weights), leaves)
+    judges = contract(links.undirected(judged, kept), leaves)
     scale = len(leaves) // len(judged)
     return added(
         graph, judges._replace(weights=judges.weights * scale, volumes=judges.volumes * scale)
@@ -121,7 +110,7 @@ def _best_level(
     their ends share (Jarvis and Patrick 1973), so that those of stray points count for little.
     """
     k, shared = judged.shape[1], count_overlaps(judged)
-    weights = links.rank_weights(k) * trusted * shared / (2.0 * k + 2 - shared)
+    weights = links.rank_weights(k).astype(np.float64) * trusted * shared / (2.0 * k + 2 - shared)
     starts, ends = np.broadcast_to(leaves[: len(judged), None], judged.shape), leaves[judged]
     crossing = starts != ends
     starts, ends, leaks = (

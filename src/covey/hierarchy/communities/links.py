@@ -1,12 +1,12 @@
 """From lists of neighbours to weighted links."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Labels, Mask
-from covey.hierarchy.communities.louvain import Graph, from_matrix
+from covey.hierarchy.communities.louvain import Graph
+from covey.jit.decorators import inline, kernel
+from covey.jit.threads import spans
 
 NEIGHBORS = 20
 NEAREST = 4  # neighbours that give a point its scale, so that five points can be a group
@@ -33,34 +33,59 @@ def gap_ratio(squares: Floats) -> float:
     return LEAST_GAP * float(np.exp(min(2 * GAP / local_dimension(squares), 100)))
 
 
-def unbroken(neighbors: Labels, squares: Floats, longest: float) -> Mask:
-    """Return which links cross no gap, join no lone point, and have a square of at most `longest`.
+def unbroken(neighbors: Labels, squares: Floats, longest: float) -> tuple[Mask, float]:
+    """Return which links to use, and the greatest square among them.
 
-    A gap is far longer than the scale of either end. A point is lone if half of its nearest links
-    are gaps, as with the local outlier factor (Breunig et al. 2000), or lead to lone points.
+    They cross no gap, join no lone point, and have a square of at most `longest`. A gap is far
+    longer than the scale of either end. A point is lone if half of its nearest links are gaps, as
+    with the local outlier factor (Breunig et al. 2000), or lead to lone points.
     """
-    scales = squares[:, :NEAREST].max(axis=1, initial=0)
-    limits = np.minimum(scales, np.finfo(float).max / (ratio := gap_ratio(squares))) * ratio
-    kept: Mask = (squares <= limits[:, None]) & (squares <= limits[neighbors])
-    joined, half = np.ones(len(kept), np.bool_), min(NEAREST, neighbors.shape[1]) / 2
+    with np.errstate(over="ignore"):
+        limits = squares[:, :NEAREST].max(axis=1, initial=0) * gap_ratio(squares)
+    kept, blocks = np.empty(squares.shape, np.bool_), spans(len(squares), 1 << 14)
+    for span in blocks:
+        kept[span] = squares[span] <= np.minimum(limits[span, None], limits[neighbors[span]])
     near, is_open = neighbors[:, :NEAREST].copy(), kept[:, :NEAREST].copy()
+    joined = np.ones(len(kept), np.bool_)
     for _ in range(NEAREST):
-        joined = (is_open & joined[near]).sum(axis=1) > half
-    kept &= joined[:, None] & joined[neighbors] & (squares <= longest)
-    return kept
+        joined = 2 * (is_open & joined[near]).sum(axis=1) > near.shape[1]
+    for span in blocks:
+        kept[span] &= joined[span, None] & joined[neighbors[span]] & (squares[span] <= longest)
+    return kept, float(squares.max(where=kept, initial=0))
 
 
-def rank_weights(k: int) -> NDArray[np.float32]:
+def rank_weights(k: int) -> NDArray[np.uint16]:
     """Return a weight for each place in a list. Near neighbours weigh most."""
-    return (_UNIT // np.arange(2, k + 2) + 1).astype(np.float32)
+    return (_UNIT // np.arange(2, k + 2) + 1).astype(np.uint16)
 
 
-def undirected(neighbors: Labels, weights: NDArray[Any]) -> Graph:
-    """Return the union of the lists, in which a link weighs the sum of its two directions."""
-    from scipy.sparse import csr_array
+def undirected(neighbors: Labels, kept: Mask) -> Graph:
+    """Return the union of the lists. Points that list each other have two links."""
+    starts = np.zeros(len(neighbors) + 2, np.int64)
+    size = 2 * np.count_nonzero(kept)
+    graph = Graph(starts, np.empty(size, np.int32), np.empty(size, np.uint16), np.zeros(len(kept)))
+    _link(neighbors, kept, rank_weights(neighbors.shape[1]), graph)
+    return graph._replace(starts=starts[:-1])
 
-    n_points, k = neighbors.shape
-    starts = np.arange(n_points + 1, dtype=np.int32 if neighbors.size < 2**30 else np.int64) * k
-    listed = csr_array((weights.ravel(), neighbors.ravel(), starts), shape=(n_points, n_points))
-    volumes = weights.sum(axis=1, dtype=np.float64) + listed.T @ np.ones(n_points)
-    return from_matrix(listed + listed.T, volumes)
+
+@kernel
+def _link(neighbors: Labels, kept: Mask, weights: NDArray[np.uint16], graph: Graph) -> None:
+    # A counting sort, in which starts[i + 1] moves from the first link of point i to past its last.
+    for point in range(len(neighbors)):
+        for place in range(neighbors.shape[1]):
+            graph.starts[point + 2] += kept[point, place]
+            graph.starts[np.uint32(neighbors[point, place] + 2)] += kept[point, place]
+    for point in range(len(neighbors)):
+        graph.starts[point + 2] += graph.starts[point + 1]
+    for point in range(len(neighbors)):
+        for place in range(neighbors.shape[1]):
+            if kept[point, place]:
+                _append(graph, point, neighbors[point, place], weights[place])
+                _append(graph, neighbors[point, place], point, weights[place])
+
+
+@inline
+def _append(graph: Graph, point: int, other: int, weight: int) -> None:
+    link = graph.starts[point + 1]
+    graph.ends[link], graph.weights[link], graph.starts[point + 1] = other, weight, link + 1
+    graph.volumes[point] += weight

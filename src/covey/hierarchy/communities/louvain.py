@@ -77,10 +77,10 @@ def contract(graph: Graph, labels: Labels) -> Graph:
 
 def added(first: Graph, second: Graph) -> Graph:
     """Return the graph that has the links of two graphs on the same nodes."""
-    return from_matrix(_as_matrix(first) + _as_matrix(second), first.volumes + second.volumes)
+    return _from_matrix(_as_matrix(first) + _as_matrix(second), first.volumes + second.volumes)
 
 
-def from_matrix(matrix: "csr_array", volumes: Floats) -> Graph:
+def _from_matrix(matrix: "csr_array", volumes: Floats) -> Graph:
     ends = matrix.indices.astype(np.int32, copy=False)
     return Graph(matrix.indptr.astype(np.int64), ends, matrix.data, volumes)
 
@@ -93,13 +93,14 @@ def _as_matrix(graph: Graph) -> "csr_array":
 
 def within(graph: Graph, labels: Labels) -> Graph:
     """Return the graph with no weight on the links between communities."""
-    inside = labels.repeat(np.diff(graph.starts)) == labels[graph.ends]
-    return graph._replace(weights=graph.weights * inside)
+    inside = graph._replace(weights=np.empty_like(graph.weights))
+    _keep_inside(graph, labels, inside.weights)
+    return inside
 
 
 def subgraph(graph: Graph, kept: Mask) -> Graph:
     """Return the graph of some of the nodes, which keep their volumes."""
-    return from_matrix(_as_matrix(graph)[kept][:, kept], graph.volumes[kept])
+    return _from_matrix(_as_matrix(graph)[kept][:, kept], graph.volumes[kept])
 
 
 def components(graph: Graph) -> Labels:
@@ -152,6 +153,14 @@ def _move(
         if best != own:
             for other in graph.ends[graph.starts[node] : graph.starts[node + 1]]:
                 active[np.uint32(other)] |= labels[np.uint32(other)] != best
+
+
+@kernel
+def _keep_inside(graph: Graph, labels: Labels, weights: NDArray[Any]) -> None:
+    for node in range(len(labels)):
+        for link in range(graph.starts[node], graph.starts[node + 1]):
+            is_inside = labels[np.uint32(graph.ends[link])] == labels[node]
+            weights[link] = graph.weights[link] * is_inside
 
 
 @kernel
