@@ -72,11 +72,16 @@ def build_cells(points: Stored, k: int, among: Labels | None = None, size: int =
         return Cells(points, among, np.zeros_like(among), None, np.array([0, len(among)]), among)
     sample = among[lowest_hashes(fingerprints(points)[among], max(SAMPLED * count, k + 1))]
     centers = choose_centers(points[sample[: SAMPLED * count]], count)
-    own, n_cells = memberships(centers, points)[among], len(centers.points)
-    # A cell too small to answer a query is topped up from the sample.
-    short = np.flatnonzero(np.bincount(own.ravel(), minlength=n_cells) <= k)
-    pairs = own.astype(np.int64) << 32 | among[:, None], short[:, None] << 32 | sample[: k + 1]
-    members = distinct_values(*pairs)
+    return fill_cells(points, among, memberships(centers, points)[among], centers, sample[: k + 1])
+
+
+def fill_cells(points: Stored, among: Labels, own: Labels, centers: Cells, spare: Labels) -> Cells:
+    """Index points by their `own` cells. A cell with fewer members also gets the `spare` ones."""
+    n_cells = len(centers.points)
+    short = np.flatnonzero(np.bincount(own.ravel(), minlength=n_cells) < len(spare))
+    members = distinct_values(
+        own.astype(np.int64) << 32 | among[:, None], short[:, None] << 32 | spare
+    )
     starts = np.searchsorted(members, np.arange(n_cells + 1) << 32)
     return Cells(points, among, own[:, 0].copy(), centers, starts, members.astype(np.int32))
 
@@ -91,7 +96,8 @@ def search_cells(
         homes = np.zeros(len(queries), np.int32)
     else:
         homes = search_cells(cells.centers, queries, 1).indices[:, 0]
-    found = new_found(len(homes), min(k, len(cells.indexed) - (queries is None)), squares)
+    k = min(k, int(np.diff(cells.starts).max()) - (queries is None))
+    found = new_found(len(homes), k, squares)
 
     def search_cell(asking: Indices) -> None:
         home = homes[asking[0]]

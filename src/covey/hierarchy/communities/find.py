@@ -22,7 +22,8 @@ from covey.hierarchy.communities.louvain import (
 from covey.neighbors.shared import count_overlaps
 
 FINEST = 32.0  # the resolution of the leaves, which gives a few hundred
-LEAK_PRICE = 125.0  # see `_best_level`
+SLOPE = 0.0075  # the leak that a unit of entropy is worth, over the log of the dimension
+SHARE_OF_FINEST = 0.5  # or this share of what it costs the leaves, which follow no real border
 JUDGES = 8192  # points whose links judge the levels, so that more rows do not make finer clusters
 _STEP, _COARSEST = 0.75, 0.01  # the resolutions tried
 
@@ -106,8 +107,9 @@ def _best_level(
     Finer levels have more entropy (Rényi's of order 2, the log of the effective number of clusters)
     but leak more: a larger share of the links' weight runs between clusters. The leak grows slowly
     while splits follow real borders, and fast after that, so the best level is where entropy stops
-    paying for it. Every border leaks more in more dimensions. Links weigh by the neighbours that
-    their ends share (Jarvis and Patrick 1973), so that those of stray points count for little.
+    paying for it. Every border leaks more in more dimensions, and among fewer points. Links weigh
+    by the neighbours that their ends share (Jarvis and Patrick 1973), so that those of stray points
+    count for little.
     """
     k, shared = judged.shape[1], count_overlaps(judged)
     weights = links.rank_weights(k).astype(np.float64) * trusted * shared / (2.0 * k + 2 - shared)
@@ -120,15 +122,13 @@ def _best_level(
     )
     sizes = np.bincount(leaves) / len(leaves)
 
-    def merit(level: tuple[Labels, float]) -> float:
-        labels = level[0]
-        entropy = -np.log(np.square(np.bincount(labels, sizes)).sum())
-        leak = leaks[labels[starts] != labels[ends]].sum()
-        return float(entropy * np.log(dimension) - LEAK_PRICE * leak)
-
-    levels = [(np.arange(len(sizes), dtype=np.int32), FINEST)]
-    while (resolution := levels[-1][1] * _STEP) > _COARSEST:
-        labels = levels[-1][0]
-        joined = louvain(contract(fine, labels), resolution)[labels]
-        levels.append((move_nodes(fine, resolution, joined), resolution))
-    return max(levels, key=merit)
+    levels, resolutions = [np.arange(len(sizes), dtype=np.int32)], [FINEST]
+    while (resolution := resolutions[-1] * _STEP) > _COARSEST:
+        joined = louvain(contract(fine, levels[-1]), resolution)[levels[-1]]
+        levels.append(move_nodes(fine, resolution, joined))
+        resolutions.append(resolution)
+    entropy = np.array([-np.log(np.square(np.bincount(level, sizes)).sum()) for level in levels])
+    leak = np.array([leaks[level[starts] != level[ends]].sum() for level in levels])
+    slope = max(SLOPE * np.log(max(dimension, 1)), SHARE_OF_FINEST * leak[0] / max(entropy[0], 1))
+    best = np.argmax(slope * entropy - leak)
+    return levels[best], resolutions[best]
