@@ -25,6 +25,7 @@ import pyarrow.parquet
 from matplotlib.figure import Figure
 
 import covey
+from benchmarks.libraries import library_cases
 from benchmarks.timing import seconds
 
 # Reports the process's own peak: the one that the system gives a parent includes the parent's.
@@ -133,7 +134,7 @@ def memory(scale: int) -> Iterator[Timing]:
 
 def groups(scale: int) -> Iterator[Timing]:
     rows = covey.datasets.blobs(2_000_000 // scale).rows
-    for count in (10, 2000 // scale):
+    for count in (10, 10_000 // scale):
         keys = np.random.default_rng(0).integers(count, size=len(rows))
         pyarrow.parquet.write_table(pa.table([*rows.T, keys], ["x", "y", "site"]), "in.parquet")
         arguments = "cluster in.parquet --columns x,y --threshold 1 -o out.parquet"
@@ -141,6 +142,25 @@ def groups(scale: int) -> Iterator[Timing]:
         yield timing._replace(
             beside="without --by", other_seconds=seconds(partial(command, arguments))
         )
+
+
+def tiny_groups(scale: int) -> Iterator[Timing]:
+    count = 10_000 // scale
+    rows = covey.datasets.blobs(50 * count).rows
+    table = pa.table([*rows.T, np.arange(len(rows)) % count], ["x", "y", "site"])
+    pyarrow.parquet.write_table(table, "in.parquet")
+    for flags in ("--threshold 1", "--method cfplus", "--method snn"):
+        arguments = f"cluster in.parquet --by site -q {flags}"
+        yield time_command(f"{count:,} groups of 50 rows, {flags}", arguments, 1)
+
+
+def libraries(scale: int) -> Iterator[Timing]:
+    """Each format's reading and writing in this process, beside its library's on the same rows."""
+    for name, case in library_cases(scale).items():
+        yield Timing(f"read {name}", seconds(case.read), case.library, seconds(case.own_read))
+        if case.write:
+            best = seconds(case.write)
+            yield Timing(f"write {name}", best, case.library, seconds(case.own_write))
 
 
 def plots(scale: int) -> Iterator[Timing]:
@@ -167,7 +187,18 @@ def models(scale: int) -> Iterator[Timing]:
 
 SECTIONS = {
     each.__name__: each
-    for each in (startup, first_run, csv, formats, memory, groups, plots, models)
+    for each in (
+        startup,
+        first_run,
+        csv,
+        formats,
+        libraries,
+        memory,
+        groups,
+        tiny_groups,
+        plots,
+        models,
+    )
 }
 
 

@@ -55,13 +55,13 @@ def test_partition_columns_do_not_depend_on_how_the_folder_is_named(covey, place
 
 def test_other_files_in_a_folder_are_named(covey, places):
     put("h/a.csv", places.to_csv(index=False))
-    for name in ("_b.csv", "map.png", "clusters.geojson"):
+    for name in ("_b.csv", "map.png", "clusters.geojson", "Makefile"):
         put(f"h/{name}", "x")
     summary = covey.summary("cluster", "h")
     assert summary["rows"] == 120
-    assert summary["notes"] == ["Passed over h/_b.csv, h/clusters.geojson, h/map.png."]
-    Path("h/a.csv").unlink()
-    Path("h/clusters.geojson").unlink()
+    assert summary["notes"] == ["Passed over h/Makefile, h/_b.csv, h/clusters.geojson, h/map.png."]
+    for name in ("a.csv", "clusters.geojson", "Makefile"):
+        Path("h", name).unlink()
     assert "map.png" in covey.refusal("cluster", "h")
 
 

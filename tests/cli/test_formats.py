@@ -95,12 +95,21 @@ def test_any_column_becomes_json(covey, blobs):
     assert [last[name] for name in cells] == [None] * len(cells)
 
 
-@pytest.mark.parametrize(
-    ("last", "words"), [('{"lat": 1, "lo', "needs a whole object"), ('{"lat": "one"}', "in row 10")]
-)
-def test_a_bad_json_line(covey, last, words):
-    Path("in.jsonl").write_text('{"lat": 1.5, "lon": 2.5}\n' * 9 + last)
-    assert words in covey.refusal("cluster", "in.jsonl")
+@pytest.mark.parametrize("block", [1 << 20, 300])
+def test_json_lines_as_python_writes_them(covey, places, towns, monkeypatch, block):
+    monkeypatch.setattr("covey.io.formats.jsonl.BLOCK_BYTES", block)
+    odd = [{"lat": float("nan"), "lon": 1, "big": 10**30}, {"lat": 1, "lon": "n/a", "code": 7}]
+    rows = [*places.to_dict("records"), *odd]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert covey.labels("cluster", "in.jsonl", *NEAR) == [*towns, -2, -2]
+    out = pd.read_parquet("labels.parquet")
+    assert (out.code[0], out.code[121], out.big[120]) == ("00000", "7", str(10**30))
+
+
+@pytest.mark.parametrize("last", [b'{"lat": 1, "lo', b"[1, 2]", b'{"name": "Zo\xeb"}'])
+def test_a_bad_json_line_is_named(covey, last):
+    Path("in.jsonl").write_bytes(b'{"lat": 1.5, "lon": 2.5}\n' * 9 + last)
+    assert "line 10 is not" in covey.refusal("cluster", "in.jsonl")
 
 
 def workbook(sheets):

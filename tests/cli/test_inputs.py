@@ -221,6 +221,9 @@ def test_a_column_of_embeddings(covey, blobs, towns, kind):
             pa.table({"score": [1.5] * 121, "embedding": pa.array(vectors, kind)}),
             name := "in.parquet",
         )
+    if kind and pa.types.is_fixed_size_list(kind) and int(pa.__version__.split(".")[0]) < 26:
+        assert 'pip install "pyarrow>=26"' in covey.refusal("cluster", name)
+        return
     assert covey.labels("cluster", name, "--threshold", 2, "--save", "m.covey") == [*towns, -2]
     assert covey.labels("predict", "m.covey", name) == [*towns, -2]
 

@@ -181,6 +181,17 @@ def test_geojson_keeps_ids_dates_and_nested_values(covey):
     assert (first["properties"], first["geometry"]) == ({"id": 7, **cells, "cluster": 0}, point)
 
 
+def test_geojson_with_odd_features(covey, sites):
+    collection = json.loads(sites.to_json())
+    collection["features"][0]["properties"]["price"] = "n/a"
+    Path("in.geojson").write_text(json.dumps(collection))
+    summary = covey.summary("cluster", "in.geojson", "--where", "price < 99", "-o", "o.gpkg")
+    assert summary["skipped_rows"] == 1
+    collection["features"][5]["type"] = "feature"
+    Path("in.geojson").write_text(json.dumps(collection))
+    assert '"type": "Feature"' in covey.refusal("cluster", "in.geojson")
+
+
 def test_a_gpx_track_keeps_its_times(covey, shared_data):
     path = shared_data / "formats" / "korita-zbevnica.gpx"
     covey.summary("cluster", path, "-o", "o.gpkg")

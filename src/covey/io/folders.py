@@ -44,7 +44,7 @@ def tables_among(paths: Sequence[PurePath]) -> list[PurePath]:
     """Return the data files among the contents of a folder, whose paths start below it.
 
     Beside plain tables a workbook or a map is a by-product, and beside either so is a .txt file.
-    Hadoop's parts, which have no extension, are plain tables.
+    Hadoop's parts, which have a number and no extension, are plain tables.
     """
     shown = [
         path
@@ -54,8 +54,9 @@ def tables_among(paths: Sequence[PurePath]) -> list[PurePath]:
     bare = {path for path in shown if extension_of(path) in ("", ".txt") and not _is_zip(path)}
     plain = {path for path in shown if format_of(path) in _PLAIN_TABLES} - bare
     rich = {p for p in shown if format_of(p) or _is_zip(p) or extension_of(p) == ".json"} - bare
-    numbered = any(re.match(r"part-|\d+_\d", path.name) for path in bare)
-    chosen = plain | bare if plain or numbered else rich or bare
+    numbered = {path for path in bare if not extension_of(path) and re.search(r"\d", path.name)}
+    texts = {path for path in bare if extension_of(path)}
+    chosen = plain | numbered | texts if plain or numbered else rich or bare
     return [path for path in shown if path in chosen]
 
 

@@ -11,8 +11,9 @@ from covey.core.errors import CoveyError
 StrPath = str | os.PathLike[str]
 
 _SCHEMES = ("s3", "gs", "gcs", "abfs", "abfss", "hdfs", "viewfs", "file")
-# A secret key can hold a slash, so a login runs to the last @.
-_URL = re.compile(r"(\w{2,})://(?:([^/?]*:[^?]*)@)?([^?]*)(\?.*)?", re.DOTALL)
+# A secret key can hold a slash, so a login runs to the last @. Azure has its container there.
+_LOGIN = r"[^/?]*:[^?]*|(?<!abfs://)(?<!abfss://)[^/?]*"
+_URL = re.compile(rf"(\w{{2,}})://(?:({_LOGIN})@)?([^?]*)(\?.*)?", re.DOTALL)
 
 
 class Url(str):

@@ -166,10 +166,11 @@ class _Finder:
             stamp = origin.stamp()
             return Part(origin, origin, "parquet", constants, stamp) if stamp[0] else None
         path = Path((_fetched(origin, self._folder()) if origin.is_remote else origin).path)
-        if _start(path).startswith(b"PK") and _start(path)[2:4] in (b"\x03\x04", b"\x05\x06"):
+        if (start := _start(path)).startswith((b"PK\x03\x04", b"PK\x05\x06")):
             path, passed = unpack(path, self._folder(), self.member)
             self.passed += [f"{name} in {origin.name}" for name in passed]
-        if len(start := _start(path)) < SNIFFED_BYTES and not start.strip(b"\xef\xbb\xbf \t\r\n"):
+            start = _start(path)
+        if len(start) < SNIFFED_BYTES and not start.strip(b"\xef\xbb\xbf \t\r\n"):
             return None
         kind = format_within(start, path)
         if compression_within(path) and kind not in ("csv", "jsonl"):

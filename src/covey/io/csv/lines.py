@@ -23,7 +23,8 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 
 def is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    is_json = getattr(kind, "extension_name", None) == "arrow.json"
+    return is_json or kind in (pa.string(), pa.large_string(), pa.string_view())
 
 
 def as_text(cells: pa.Array) -> pa.Array:

@@ -1,5 +1,7 @@
 """GeoJSON: read by GDAL, and written as RFC 7946 by Shapely, so that writing needs no extra."""
 
+import json
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
@@ -18,7 +20,13 @@ from covey.io.reader import Reader, ReadOptions
 
 
 def FileReader(part: Part, options: ReadOptions) -> Reader:
+    """GDAL passes over a feature whose type is misspelt, so the features are counted too."""
     reader: Reader = handler("gpkg").FileReader(part, options)
+    content = part.path.read_bytes()
+    if content.count(b'"geometry"') > (reader.n_rows or 0):
+        with suppress(json.JSONDecodeError):  # a feature on each line
+            if len(json.loads(content).get("features", [])) > (reader.n_rows or 0):
+                raise CoveyError('some of its features lack "type": "Feature". Mend them.')
     return reader
 
 

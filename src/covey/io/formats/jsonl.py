@@ -1,10 +1,12 @@
 """JSON Lines, read by Arrow."""
 
 import codecs
-import re
+import json
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -27,24 +29,32 @@ HELD_BYTES = (
 
 
 class FileReader(Reader):
+    """Arrow takes only strict JSON with one type for each key. Other files go through `json`."""
+
     def __init__(self, part: Part, options: ReadOptions) -> None:
-        self._path, self.schema, self.n_rows = part.path, pa.schema([]), 0
-        self._held: list[pa.Table] = []
-        size = 0
-        for text in self._blocks():
-            cells = _parse(text, None, self.n_rows)
-            self.schema = _unified(
-                self.schema, pa.schema(map(_lossless, cells.schema, cells.columns))
-            )
-            self.n_rows, size = self.n_rows + len(cells), size + cells.nbytes
-            self._held = [*self._held, cells] if size < HELD_BYTES else []
+        self._path = part.path
+        self._mixed: set[str] | None = None
+        try:
+            self._survey()
+        except (pa.ArrowInvalid, pa.ArrowTypeError):
+            self._mixed = self._mixed_keys()
+            self._survey()
 
     def batches(self, names: list[str]) -> Iterator[Batch]:
         schema = pa.schema(map(self.schema.field, names))
-        for number, text in enumerate(self._blocks()):
-            held = self._held[number] if number < len(self._held) else None
+        for text, held in zip_longest(self._blocks(), self._held):
             fits = held is not None and held.schema == self.schema
-            yield Batch(held.select(names) if held and fits else _parse(text, schema, 0), text)
+            yield Batch(held.select(names) if fits else self._parse(text, schema), text)
+
+    def _survey(self) -> None:
+        self._held: list[pa.Table] = []
+        self.schema, self.n_rows, size = pa.schema([]), 0, 0
+        for text in self._blocks():
+            cells = self._parse(text, None)
+            found = pa.schema(map(_lossless, cells.schema, cells.columns))
+            self.schema = pa.unify_schemas([self.schema, found], promote_options="permissive")
+            self.n_rows, size = self.n_rows + len(cells), size + cells.nbytes
+            self._held = [*self._held, cells] if size < HELD_BYTES else []
 
     def _blocks(self) -> Iterator[bytes]:
         """Yield whole lines."""
@@ -56,38 +66,46 @@ class FileReader(Reader):
                 if not text.isspace():
                     yield text if text.endswith(b"\n") else text + b"\n"
 
+    def _parse(self, text: bytes, schema: pa.Schema | None) -> pa.Table:
+        if self._mixed is not None:
+            text = "\n".join(_strict(row, self._mixed) for row in _objects(text, 0)).encode()
+        longest = pc.max(pc.binary_length(split_lines(text + b"\n"))).as_py()
+        cells = pyarrow.json.read_json(
+            pa.BufferReader(text),
+            pyarrow.json.ReadOptions(thread_count() > 1, max(1 << 20, 2 * longest)),
+            pyarrow.json.ParseOptions(schema, None, "infer" if schema is None else "ignore"),
+        )
+        cells.validate(full=True)  # Arrow may not check that the text is UTF-8
+        return cells
 
-def _parse(text: bytes, schema: pa.Schema | None, rows_before: int) -> pa.Table:
-    others = "infer" if schema is None else "ignore"
-    parsing = pyarrow.json.ParseOptions(schema, unexpected_field_behavior=others)
-    longest = max(map(len, text[: 1 << 22].split(b"\n", 8)[:8]))
-    try:
-        reading = pyarrow.json.ReadOptions(thread_count() > 1, max(1 << 20, 4 * longest))
-        cells = pyarrow.json.read_json(pa.BufferReader(text), reading, parsing)
-    except pa.ArrowInvalid:  # in one piece, any line fits, and an error tells its true row
+    def _mixed_keys(self) -> set[str]:
+        """Return the keys that hold values of several kinds, or integers of over 64 bits."""
+        kinds: defaultdict[str, set[type]] = defaultdict(set)
+        lines_before = 0
+        for text in self._blocks():
+            for row in _objects(text, lines_before):
+                for key, value in row.items():
+                    kinds[key].add(float if type(value) is int else type(value))
+                    if type(value) is int and abs(value) >= 2**64:
+                        kinds[key].add(int)
+            lines_before += text.count(b"\n")
+        return {key for key, found in kinds.items() if len(found - {type(None)}) > 1}
+
+
+def _objects(text: bytes, lines_before: int) -> Iterator[dict[str, Any]]:
+    """Yield each line's object, with null for the NaN and Infinity that Python writes."""
+    decode = json.JSONDecoder(parse_constant=lambda _: None).decode
+    for number, line in enumerate(text.split(b"\n"), lines_before + 1):
         try:
-            reading = pyarrow.json.ReadOptions(False, len(text) + 1)
-            cells = pyarrow.json.read_json(pa.BufferReader(text), reading, parsing)
-        except pa.ArrowInvalid as error:
-            cause = re.sub(
-                r"in row (\d+)", lambda m: f"in row {rows_before + int(m[1]) + 1:,}", str(error)
-            )
-            raise _mistake(cause) from error
-    cells.validate(full=True)  # Arrow does not check that the text is UTF-8
-    return cells
+            if line.strip():
+                yield {**decode(line.decode())}
+        except (ValueError, TypeError, RecursionError):
+            raise CoveyError(f"line {number:,} is not one whole JSON object in UTF-8.") from None
 
 
-def _unified(first: pa.Schema, second: pa.Schema) -> pa.Schema:
-    try:
-        return pa.unify_schemas([first, second], promote_options="permissive")
-    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-        raise _mistake(str(error)) from error
-
-
-def _mistake(cause: str) -> CoveyError:
-    return CoveyError(
-        f"{cause.rstrip('.')}. Each line needs a whole object, and each key one type."
-    )
+def _strict(row: dict[str, Any], mixed: set[str]) -> str:
+    retyped = (key for key in mixed if not isinstance(row.get(key), str | None))
+    return json.dumps(row | {key: json.dumps(row[key], ensure_ascii=False) for key in retyped})
 
 
 def _lossless(field: pa.Field, cells: pa.ChunkedArray | None = None) -> pa.Field:
