@@ -1,6 +1,7 @@
 """A file of each format, with covey's reading and writing of it and its library's own."""
 
 import json
+import os
 from collections.abc import Callable
 from copy import deepcopy
 from functools import partial
@@ -40,9 +41,22 @@ def library_cases(scale: int) -> dict[str, Case]:
     """Write the files into the current folder, and return their cases by name."""
     sets = {**_tables(200_000 // scale), **_maps(200_000 // scale), **_scans(2_000_000 // scale)}
     return {
-        name: Case(library, partial(_read, name), read, write and _writing(name), write)
+        name: Case(
+            library, partial(_read, name), read, write and _writing(name), _synced(write, name)
+        )
         for name, (library, read, write) in sets.items()
     }
+
+
+def _synced(write: Job | None, name: str) -> Job | None:
+    """covey puts each output on the disk before it renames it, so the library's goes there too."""
+
+    def synced() -> None:
+        write()
+        with Path(f"peer{Path(name).suffix}").open("ab") as file:
+            os.fsync(file.fileno())
+
+    return write and synced
 
 
 def _read(name: str) -> list[Batch]:
@@ -120,7 +134,11 @@ def _maps(n_rows: int) -> dict[str, tuple]:
     }
     for name in ("map.gpkg", "map.geojson", "map.shp", "map.gpx"):
         (frame[["geometry"]] if "gpx" in name else frame).to_file(name, use_arrow="gpx" not in name)
-        written = partial(write, f"peer.{name}") if name in ("map.gpkg", "map.geojson") else None
+        written = (
+            partial(write, f"peer{Path(name).suffix}")
+            if name in ("map.gpkg", "map.geojson")
+            else None
+        )
         cases[name] = ("pyogrio", partial(pyogrio.read_arrow, name, layer=0), written)
     return cases
 
@@ -153,7 +171,11 @@ def _scans(n_rows: int) -> dict[str, tuple]:
     cases = {}
     for name in ("scan.las", "scan.laz"):
         scan.write(name)
-        cases[name] = ("laspy", partial(read_las, name), partial(write_las, f"peer.{name}"))
+        cases[name] = (
+            "laspy",
+            partial(read_las, name),
+            partial(write_las, f"peer{Path(name).suffix}"),
+        )
     return cases | {
         "scan.ply": (
             "plyfile",

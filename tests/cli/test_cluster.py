@@ -185,7 +185,7 @@ def test_the_table_holds_real_rows(covey, places):
 def test_no_cluster_at_all_still_writes_everything(covey, blobs):
     outputs = [
         "--clusters",
-        "c.geojson",
+        "c.geoparquet",
         "--plot",
         "p.png",
         "--report",
@@ -196,7 +196,7 @@ def test_no_cluster_at_all_still_writes_everything(covey, blobs):
         "o.csv",
     ]
     assert covey.summary("cluster", "blobs.parquet", "--threshold", 1e-6, *outputs)["clusters"] == 0
-    assert json.loads(Path("c.geojson").read_text())["features"] == []
+    assert len(pq.read_table("c.geoparquet")) == 0
     assert covey.labels("predict", "m.covey", "blobs.parquet") == [-1] * 120
 
 
@@ -279,7 +279,7 @@ def test_parquet_columns_of_any_type_come_through(covey, blobs):
         "--by",
         "kind",
         "--clusters",
-        "c.geojson",
+        "c.geoparquet",
         "--report",
         "r.html",
     )

@@ -108,7 +108,7 @@ def test_latitude_and_longitude_become_points(covey, places, output, flags):
     out = load(output)
     assert out.crs.to_epsg() == 4326
     assert np.allclose(out.get_coordinates(), places[["lon", "lat"]])
-    assert out[["code", "name"]].equals(places[["code", "name"]])
+    assert out[["code", "name"]].to_dict() == places[["code", "name"]].to_dict()
 
 
 @pytest.mark.parametrize(

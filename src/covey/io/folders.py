@@ -21,7 +21,9 @@ _BOOKKEEPING = re.compile(
     r"|.*\.(shx|dbf|prj|cpg|sbn|sbx|qix|qmd|shp\.xml|lax)|.*_\$folder\$",
     re.IGNORECASE,
 )
-_PROSE = re.compile(r"(read_?me|licen[cs]e|copying|notice|changelog)(\..*)?", re.IGNORECASE)
+_PROSE = re.compile(
+    r"(read_?me|licen[cs]e|copying|notice|changelog|mimetype)(\..*)?", re.IGNORECASE
+)
 _PLAIN_TABLES = ("csv", "tsv", "parquet", "geoparquet", "npy", "jsonl")
 _ICEBERG_VERSION = re.compile(r"(v\d+|\d+-[-\w]+)(\.gz)?\.metadata\.json(\.gz)?")
 

@@ -49,7 +49,8 @@ def check_numbers_only(name: str, schema: pa.Schema, lists: bool = False) -> Non
 
 def without_nulls(cells: pa.ChunkedArray, is_label: bool) -> np.ndarray:
     """Return numbers for a format that has no empty cell: NaN stands in, or -2 for a label."""
-    whole = (cells.fill_null(UNLABELLED) if is_label else cells).combine_chunks()
+    cells = cells.fill_null(UNLABELLED) if is_label and cells.null_count else cells
+    whole = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
     if pa.types.is_fixed_size_list(whole.type):
         return np.asarray(whole.flatten()).reshape(len(whole), whole.type.list_size)
     if pa.types.is_decimal(whole.type) or whole.type == pa.float16():

@@ -10,10 +10,10 @@ from covey.cli.console import show
 from covey.cli.labelling import check_labelled_output
 from covey.cli.methods import fit_rows
 from covey.cli.pipeline import Clustering, Pipeline, held_labels, open_inputs, prepare
-from covey.cli.results import write_results
+from covey.cli.results import check_results, write_results
 from covey.core.errors import CoveyError
 from covey.io.staging import Staging
-from covey.io.writers import GEO_FORMATS, TABLE_FORMATS, output_format
+from covey.io.writers import TABLE_FORMATS, output_format
 from covey.report.style import picture_format
 
 
@@ -23,8 +23,7 @@ def run(options: Namespace) -> None:
     with open_inputs(options) as source, Staging(outputs, source.paths) as staging:
         check_labelled_output(options, source)
         job = prepare(options, source)
-        if options.clusters and output_format(options.clusters, TABLE_FORMATS) in GEO_FORMATS:
-            _check_outlines(job)
+        check_results(job)
         with _clustered(job) as clustering:
             summary = write_results(job, clustering, staging)
     summary.outputs = [output for output in outputs if output]
@@ -46,13 +45,6 @@ def _check_flags(options: Namespace) -> None:
         raise CoveyError("--by and --weight work in memory only. Leave them out, or --engine.")
     if options.master and options.engine in (None, "local"):
         raise CoveyError("--master needs --engine spark or --engine dask.")
-
-
-def _check_outlines(job: Pipeline) -> None:
-    if job.features.xy is None:
-        raise CoveyError(
-            "Outlines need two columns, or a scan. Write --clusters as .csv or .parquet."
-        )
 
 
 @contextmanager

@@ -58,13 +58,9 @@ def _read(name: str) -> Saved:
 
 def _features(source: Source, saved: Saved, options: Namespace) -> tuple[Features, list[str]]:
     metric, names = saved.model.metric, named_columns(source, options)
-    own = saved.columns and all(map(source.match, saved.columns))
     notes: list[str] = []
-    if (
-        saved.model.n_columns == 2
-        and (names or options.crs or metric == "geo" or not own)
-        and (place := place_choice(source, names, options, metric))
-    ):
+    of_geometry = saved.columns == ["x", "y"] and not all(map(source.match, "xy"))
+    if (metric == "geo" or of_geometry) and (place := place_choice(source, names, options, metric)):
         features, notes = place
     else:
         if saved.columns and sorted(names) == sorted(saved.columns) and not options.lat:

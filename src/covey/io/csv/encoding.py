@@ -33,6 +33,8 @@ def guess_encoding(stream: IO[bytes]) -> str:
         "no_match_encoding": None,
     }
     if not settings.keys() <= signature(chardet.detect).parameters.keys():  # before chardet 7
+        if 0 not in sample and "\ufffd" not in sample.decode("utf-8", "replace")[:-1]:
+            return "utf-8"  # which those miss if few characters show it
         settings, sample = {"should_rename_legacy": True}, sample[: 1 << 16]
     guess = chardet.detect(sample, **settings)
     if guess["encoding"] is None:

@@ -37,7 +37,7 @@ from covey.io.parts import Part
 from covey.io.reader import HeldReader, ReadOptions, check_complete
 from covey.io.schemas import free_name, match_name
 
-_GPX_LAYERS = ("track_points", "waypoints", "route_points")
+_GPX_TAGS = {"track_points": b"<trkpt", "waypoints": b"<wpt", "route_points": b"<rtept"}
 _OPENING = {"geojson": {"DATE_AS_STRING": "YES"}}
 
 
@@ -86,10 +86,9 @@ def _layer(part: Part, asked: str | None) -> tuple[str | None, tuple[str, ...]]:
             raise CoveyError(f'it has no layer "{asked}". {did_you_mean(asked, list(kinds))}')
         return name, ()
     if part.format == "gpx":
-        names = [name for name in _GPX_LAYERS if _has_rows(part.path, name)] or list(
-            _GPX_LAYERS[:1]
-        )
-        fitting = names[:1]
+        content = part.path.read_bytes()  # GDAL would parse it again for each layer
+        names = [name for name, tag in _GPX_TAGS.items() if tag in content]
+        fitting = names[:1] or ["track_points"]
     else:
         names = list(kinds)
         fitting = [name for name in names if "Point" in (kinds[name] or "")] or names
@@ -99,10 +98,6 @@ def _layer(part: Part, asked: str | None) -> tuple[str | None, tuple[str, ...]]:
     others = [name for name in names if name != fitting[0]]
     note = f'the layer "{fitting[0]}" was read, and not {listed(others)} (see --layer).'
     return fitting[0], (note,) if others else ()
-
-
-def _has_rows(path: Path, layer: str) -> bool:
-    return len(pyogrio.read_arrow(path, layer=layer, max_features=1, batch_size=1)[1]) > 0
 
 
 def _with_geometry(table: pa.Table, crs: str | None) -> pa.Table:

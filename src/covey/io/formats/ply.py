@@ -39,9 +39,8 @@ def write(file: IO[bytes], rows: Outgoing) -> None:
     columns = [
         _storable(without_nulls(table[name], name == label), name) for name in table.column_names
     ]
-    names = [
-        re.sub(r"[^!-~]", "_", name) for name in table.column_names
-    ]  # the header is ASCII words
+    # The header is made of ASCII words.
+    names = [re.sub(r"[^!-~]", "_", name) for name in table.column_names]
     layout = [(name, column.dtype) for name, column in zip(names, columns, strict=True)]
     elements = [plyfile.PlyElement.describe(np.rec.fromarrays(columns, layout), "vertex")]
     readers, comments = rows.source.readers if rows.source else [], []
