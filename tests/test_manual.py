@@ -1,5 +1,6 @@
 """The examples in the README and the recipes run as they are written, and links lead somewhere."""
 
+import json
 import os
 import re
 import shlex
@@ -13,9 +14,8 @@ from covey.cli.main import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
-WHOLE_EXAMPLES = (ROOT / "README.md").read_text("utf-8") + (ROOT / "docs/recipes.md").read_text(
-    "utf-8"
-)
+RECIPES = (ROOT / "docs/recipes.md").read_text("utf-8")
+WHOLE_EXAMPLES = (ROOT / "README.md").read_text("utf-8") + RECIPES
 
 
 @pytest.fixture(autouse=True)
@@ -50,6 +50,23 @@ def test_command_examples(line):
     words = shlex.split(line)
     assert main(words) == 0
     assert all(Path(word).stat().st_size for word in words if "." in word)
+
+
+PUBLIC_FILES = {
+    "MixedConifer.laz": "formats/MixedConifer.laz",
+}
+
+
+@pytest.mark.parametrize(
+    "line", re.findall(r"^covey (cluster (?!examples/).*)", RECIPES.replace("\\\n", ""), re.M)
+)
+def test_recipes_on_public_files(line, shared_data, capsys):
+    _, name, *flags = shlex.split(line)
+    Path(name).symlink_to(shared_data / PUBLIC_FILES[name])
+    assert main(["cluster", name, *flags, "--json"]) == 0
+    summary = json.loads(capsys.readouterr().out)
+    assert summary["clusters"] > 1
+    assert all(Path(output).stat().st_size for output in summary["outputs"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
