@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.papers.command import Unavailable
+from covey.cli.distributed.inputs import read_stretch
 from covey.core.errors import CoveyError
 from covey.engines.extras import needs_extra
 from covey.engines.job import DRIVER, Job
-from covey.engines.rows import read_stretch
+from covey.io.locations import locate
 from covey.jit.threads import spans, thread_count
 
 _PROJECT = Path(__file__).resolve().parents[2]
@@ -27,7 +28,7 @@ def splits_of_rows(engine, rows):
 def splits_of_file(engine, path, n_rows, n_columns):
     """Return a file of bare float64 rows as one split for each core."""
     return engine.read(
-        [partial(read_stretch, path, n_columns, each) for each in _stretches(n_rows)]
+        [partial(read_stretch, locate(path), n_columns, each) for each in _stretches(n_rows)]
     )
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import subprocess
 import sys
 
@@ -15,6 +16,7 @@ from covey.cli.main import main
 from tests.awkward import awkward
 
 SNN = ["--method", "snn"]
+MAIN = "import sys; from covey.cli.main import main; sys.exit(main())"
 
 
 @pytest.fixture
@@ -35,11 +37,10 @@ def written(points, *flags):
     return output.read_bytes()
 
 
-def run_apart(points, *flags, **variables):
+def run_apart(points, *flags, code=MAIN, **variables):
     """Run the command in a process of its own, with a folder of its own for temporary files."""
     temporary = points.with_name("temporary")
     temporary.mkdir()
-    code = "import sys; from covey.cli.main import main; sys.exit(main())"
     command = [
         sys.executable,
         "-c",
@@ -47,7 +48,9 @@ def run_apart(points, *flags, **variables):
         *arguments(points, points.with_name("apart.csv"), *flags),
     ]
     environment = os.environ | {"TMPDIR": str(temporary)} | variables
-    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    result = subprocess.run(
+        command, env=environment, capture_output=True, text=True, start_new_session=True
+    )
     assert not list(temporary.iterdir())
     return result
 
@@ -107,3 +110,28 @@ def test_a_folder_that_cannot_lose_an_open_file_keeps_the_output(points, monkeyp
     monkeypatch.setattr(os, "unlink", unlink)
     assert written(points, *SNN, "--engine", "local") == expected
     assert not in_use
+
+
+HANG_UP_IN_A_ROUND = """
+import os, signal, sys
+from covey.cli.main import main
+from covey.engines.job import Job
+
+def collect(job, *arguments, collect=Job.collect, **options):
+    collect(job, *arguments, **options)
+    os.killpg(0, signal.SIGHUP)  # as a terminal that closes does, to all that the command started
+    signal.pause()
+
+Job.collect = collect
+sys.exit(main())
+"""
+
+
+@pytest.mark.parametrize("engine", ["local", "dask", "spark"])
+def test_a_hang_up_leaves_nothing_behind(points, request, engine):
+    pytest.importorskip({"local": "covey", "dask": "distributed", "spark": "pyspark"}[engine])
+    if engine == "spark":
+        request.getfixturevalue("java")
+    result = run_apart(points, "--engine", engine, *SNN, code=HANG_UP_IN_A_ROUND)
+    assert result.returncode == 128 + signal.SIGHUP, result.stderr
+    assert sorted(path.name for path in points.parent.iterdir()) == ["points.csv", "temporary"]

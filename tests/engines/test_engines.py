@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from covey import CoveyError
+from covey.cli.distributed.inputs import read_stretch
 from covey.engines.extras import needs_extra
 from covey.engines.job import DRIVER, Job, of
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan, engine_settings, task_count
-from covey.engines.rows import even_blocks, read_stretch
+from covey.engines.rows import even_blocks
 from covey.engines.watchdog import Watchdog
+from covey.io.locations import locate
 from tests.engines.support import split
 
 
@@ -77,7 +79,7 @@ def test_a_plan_names_its_bad_setting(name):
 
 def test_a_worker_that_cannot_see_the_rows_says_so(tmp_path):
     with pytest.raises(CoveyError, match="folder that every worker has"):
-        next(read_stretch(tmp_path / "rows", 2, slice(0, 5)))
+        next(read_stretch(locate(tmp_path / "rows"), 2, slice(0, 5)))
 
 
 def test_a_missing_library_names_its_extra():

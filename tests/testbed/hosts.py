@@ -114,6 +114,11 @@ def processes(host):
     return list(map(int, subprocess.check_output(["ip", "netns", "pids", host]).split()))
 
 
+def logs(host):
+    paths = [folder(host) / "log", *folder(host).glob("work/*/*/std*")]
+    return [path.read_text(errors="replace") for path in paths]
+
+
 def kill(host):
     """End all that runs on a host at once, as a power cut would."""
     while running := processes(host):

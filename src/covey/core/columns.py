@@ -87,12 +87,3 @@ def in_axis_order(names: Sequence[str]) -> list[str]:
 def swapped(names: Sequence[str]) -> list[str]:
     """Return the names with the first two exchanged."""
     return [*names[1::-1], *names[2:]]
-
-
-def check_axis_order(names: Sequence[str]) -> None:
-    """Refuse a pair of geo columns whose names say that longitude comes first."""
-    if len(names) == 2 and longitude_first(names):
-        raise CoveyError(
-            f'metric="geo" takes latitude then longitude, but the columns are {list(names)}. '
-            f"Select them as {list(names[::-1])}."
-        )

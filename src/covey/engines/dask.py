@@ -37,7 +37,7 @@ class DaskEngine(Engine):
         return max(sum(self._client.nthreads().values()), 1) if self._client else int(CPU_COUNT)
 
     def read(self, readers: Sequence[Reader]) -> Splits:
-        return self.partitions([_opaque(reader) for reader in readers], _call)
+        return self.partitions(list(map(delayed, range(len(readers)))), partial(_call, readers))
 
     def partitions(
         self, partitions: Sequence[Delayed], to_batches: Callable[[Any], Iterable[Rows]]
@@ -197,5 +197,5 @@ def _first_rows(
     return first_batches(to_batches(partition), count)
 
 
-def _call(reader: Reader) -> Iterable[Rows]:
-    return reader()
+def _call(readers: Sequence[Reader], number: int) -> Iterable[Rows]:
+    return readers[number]()

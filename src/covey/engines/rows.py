@@ -1,9 +1,7 @@
 """What every job does with the batches of a split, whatever size the engine cut them to."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +9,9 @@ import numpy as np
 from covey.core.arrays import Floats, Labels, Mask, Rows, for_kernel, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
-from covey.core.metrics import BLOCK_VALUES, usable
+from covey.core.metrics import usable
 from covey.core.model import Model
 from covey.core.params import Metric
-from covey.jit.threads import spans
 
 
 class Count(NamedTuple):
@@ -75,18 +72,6 @@ def first_batches(batches: Iterable[Rows], count: int) -> list[Rows]:
         if not count:
             break
     return first
-
-
-def read_stretch(path: Path, columns: int, stretch: slice) -> Iterator[Floats]:
-    """Yield some rows of a file that holds nothing but float64 rows."""
-    if not os.access(path, os.R_OK):
-        raise CoveyError(
-            f"A worker cannot read {path}. Write the output to a folder that every worker has at "
-            "that path, and run the workers as the same user."
-        )
-    for span in spans(stretch.stop - stretch.start, BLOCK_VALUES // columns + 1):
-        count, offset = (span.stop - span.start) * columns, (stretch.start + span.start) * columns
-        yield np.fromfile(path, np.float64, count, offset=8 * offset).reshape(-1, columns)
 
 
 def columns_of(counts: Sequence[Count]) -> int:

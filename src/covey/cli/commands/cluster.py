@@ -12,22 +12,38 @@ from covey.cli.methods import fit_rows
 from covey.cli.pipeline import Clustering, Pipeline, held_labels, open_inputs, prepare
 from covey.cli.results import check_results, write_results
 from covey.core.errors import CoveyError
+from covey.io.source import Source
 from covey.io.staging import Staging
 from covey.io.writers import TABLE_FORMATS, output_format
 from covey.report.style import picture_format
+from covey.report.summary import RunSummary
 
 
 def run(options: Namespace) -> None:
     _check_flags(options)
     outputs = [options.output, options.clusters, options.plot, options.report, options.save]
-    with open_inputs(options) as source, Staging(outputs, source.paths) as staging:
+    with open_inputs(options) as source:
+        summary = _on_workers(options, source) or _here(options, source, outputs)
+    summary.outputs = [output for output in outputs if output]
+    show(summary, options, outputs)
+
+
+def _on_workers(options: Namespace, source: Source) -> RunSummary | None:
+    """Let a cluster's workers read and write the rows, if they can."""
+    if not options.master:
+        return None
+    from covey.cli.distributed import workers
+
+    return workers.run(options, source) if workers.applies(options, source) else None
+
+
+def _here(options: Namespace, source: Source, outputs: list[str | None]) -> RunSummary:
+    with Staging(outputs, source.paths) as staging:
         check_labelled_output(options, source)
         job = prepare(options, source)
         check_results(job)
         with _clustered(job) as clustering:
-            summary = write_results(job, clustering, staging)
-    summary.outputs = [output for output in outputs if output]
-    show(summary, options, outputs)
+            return write_results(job, clustering, staging)
 
 
 def _check_flags(options: Namespace) -> None:
@@ -65,7 +81,7 @@ def _clustered(job: Pipeline) -> Iterator[Clustering]:
 
         yield Clustering.by_prediction(*cluster_batches(job.read, job.params))
     else:
-        from covey.cli import distributed
+        from covey.cli.distributed import driver
 
-        with distributed.cluster(job) as clustering:
+        with driver.cluster(job) as clustering:
             yield clustering

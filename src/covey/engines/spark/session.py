@@ -4,15 +4,18 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 
 from covey.core.errors import CoveyError
 from covey.core.memory import free_bytes
 from covey.engines.base import LOOPBACK
 from covey.engines.spark.engine import SparkEngine
+
+_JVM_GONE = (ConnectionError, Py4JError)
 
 
 @contextmanager
@@ -24,8 +27,15 @@ def connect(master: str | None, workers: int | None = None) -> Iterator[SparkEng
     session = start_session(master or f"local[{workers or '*'}]", roomy)
     try:
         yield SparkEngine(session)
+    except _JVM_GONE as error:
+        # A signal to the whole terminal also ends the JVM, and then tidying up after it fails.
+        cause: BaseException | None = error
+        while isinstance(cause, Exception):
+            cause = cause.__context__
+        raise cause or error from None
     finally:
-        session.stop()
+        with suppress(*_JVM_GONE):
+            session.stop()
 
 
 def start_session(master: str, settings: Mapping[str, str] | None = None) -> SparkSession:
