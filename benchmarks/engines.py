@@ -33,6 +33,7 @@ from covey.snn.params import SNNParams
 XY = ["x", "y"]
 CLUSTER_ROWS = 40_000  # as in the CF+ paper
 SNN_VALUES = {"n_neighbors": 30, "min_shared": 13, "min_density": 18}
+TARGETS = {"CFPlus": 8, "SNN": 2}  # times as fast as MLlib's KMeans
 SNN_COSTS = [  # rows, columns, cells, and whether the guard is on
     (1_000_000, 2, 4, False),
     (4_000_000, 2, 16, False),
@@ -50,6 +51,15 @@ def grid_file(folder, n_rows):
         with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
             for rows, _ in pattern.batches():
                 writer.write_table(pa.table(list(rows.T), schema=schema), 500_000)
+    return str(path)
+
+
+def gaussian_file(folder, n_rows):
+    """Write 100 unit Gaussians at random places within ±100, some of which overlap."""
+    random, path = np.random.default_rng(0), Path(folder, f"gaussians_{n_rows}.parquet")
+    rows = random.uniform(-100, 100, (100, 2))[random.integers(100, size=n_rows)]
+    rows += random.normal(size=rows.shape)
+    pq.write_table(pa.table(list(rows.T), XY), path, 500_000, use_dictionary=False)
     return str(path)
 
 
@@ -130,15 +140,22 @@ def memory_peaks():
 
 
 def beside_mllib(folder, scale):
-    path, baseline = grid_file(folder, 4_000_000 // scale), None
     with spark_session("local[2]") as spark:
-        for name in ("KMeans", "CFPlus", "CFPlus, automatic", "SNN", "SNN, automatic"):
-            runs = 1 if scale > 1 else 4 if name.startswith("CFPlus") else 2
-            timed = (fit_and_transform(spark, name, path) for _ in range(runs))
-            seconds, model = min(timed, key=lambda run: run[0])
-            baseline = baseline or seconds
-            note = f"{model.stages[-1].summary.numIter} iterations" if name == "KMeans" else ""
-            print(f"{name:18} {seconds:6.1f} s {baseline / seconds:5.1f}x {note}", flush=True)
+        for title, write in [("discs", grid_file), ("Gaussians", gaussian_file)]:
+            path, baseline = write(folder, 4_000_000 // scale), None
+            for name in ("KMeans", "CFPlus", "CFPlus, automatic", "SNN", "SNN, automatic"):
+                runs = 1 if scale > 1 else 4 if name.startswith("CFPlus") else 2
+                timed = (fit_and_transform(spark, name, path) for _ in range(runs))
+                seconds, model = min(timed, key=lambda run: run[0])
+                baseline = baseline or seconds
+                if name == "KMeans":
+                    note = f"{model.stages[-1].summary.numIter} iterations"
+                else:
+                    note = (
+                        f"(target {TARGETS[name.partition(',')[0]]}x), {model.numClusters} clusters"
+                    )
+                times = f"{seconds:6.1f} s {baseline / seconds:5.1f}x"
+                print(f"{title:9} {name:18} {times} {note}", flush=True)
 
 
 def executors():

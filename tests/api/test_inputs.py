@@ -201,3 +201,32 @@ def test_results_are_documented_attributes_that_need_a_fit(name):
     assert getattr(CFPlus, name).__doc__
     assert not hasattr(CFPlus(), name)
     assert hasattr(CFPlus(2.0).partial_fit(ROWS), name)
+
+
+@both
+def test_geometry_is_read_in_its_crs_and_a_row_without_is_skipped(method, tmp_path):
+    geopandas = pytest.importorskip("geopandas")
+    points = geopandas.GeoSeries.from_xy(PLACES.x, PLACES.y, crs=4326).to_crs(3857)
+    frame = geopandas.GeoDataFrame({"price": range(201)}, geometry=[None, *points], crs=3857)
+    plain = method(metric="geo").fit(PLACES)
+    model, expected = method().fit(frame), [-2, *plain.labels_]
+    assert model.get_params() == method().get_params()
+    assert model.labels_.tolist() == method().fit_predict(frame.geometry).tolist() == expected
+    assert_allclose(model.clusters_["radius"], plain.clusters_["radius"], 1e-6)
+    assert_array_equal(model.clusters_["representative"], plain.clusters_["representative"] + 1)
+    assert len(model.outlines(frame)) == 2
+    model.save(tmp_path / "model")
+    for fitted in (model, plain, covey.load(tmp_path / "model")):
+        assert fitted.predict(frame).tolist() == expected
+    with pytest.raises(CoveyError, match="plain coordinates"):
+        model.fit(ROWS[:, :2]).predict(frame)
+
+
+def test_geometry_takes_weights_and_comes_in_batches():
+    geopandas = pytest.importorskip("geopandas")
+    points = geopandas.GeoSeries([None, *geopandas.points_from_xy(PLACES.x, PLACES.y)], crs=4326)
+    weighted = CFPlus(2000.0).fit(points, sample_weight=np.arange(201))
+    plain = CFPlus(2000.0, metric="geo").fit(PLACES, sample_weight=np.arange(1, 201))
+    assert weighted.clusters_["size"].tolist() == plain.clusters_["size"].tolist()
+    streamed = CFPlus(2000.0).partial_fit(points[150:]).partial_fit(points[:150])
+    assert (streamed.n_clusters_, streamed.labels_[0], len(streamed.labels_)) == (2, -2, 150)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from covey.api.estimators.geometry import SKIPPED, fitting_geometry, reading_geometry
 from covey.cfplus.params import CFPlusParams
 from covey.core.arrays import Rows
 from covey.core.columns import longitude_first, swapped
@@ -47,7 +48,16 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
     _kind: type[Params]  # the method's parameters, which are also the estimator's
     _scaling: Scaling | None = None  # only in a model from `covey cluster --scale`
     _fitted_metric: Metric
+    _implied_metric: Metric | None = None  # by the CRS of the fitted geometry
     _longitude_first = False  # in the fitted columns; the model always has latitude first
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, method in list(vars(cls).items()):
+            if name in ("fit", "partial_fit"):
+                setattr(cls, name, fitting_geometry(method))
+            elif name in ("predict", "score_samples"):
+                setattr(cls, name, reading_geometry(method))
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model to one file, for `covey.load` and `covey predict`.
@@ -58,6 +68,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         with Staging([path]) as staging, staging.open(path) as file:
             write_model(file, self._saved())
 
+    @reading_geometry
     def plot(
         self, X: ArrayLike, path: StrPath | None = None, *, ax: "Axes | None" = None
     ) -> "Axes":
@@ -67,6 +78,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         shown = self._read(X, reset=False) if self.model_.metric == "geo" else X
         return plot(shown, self.predict(X), path, metric=self.model_.metric, ax=ax)
 
+    @reading_geometry
     def outlines(self, X: ArrayLike) -> list[Any]:
         """Return a Shapely polygon or multipolygon around each cluster's rows of X, in label order.
 
@@ -75,6 +87,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         with self._running():
             return self._labelled(X).outlines()
 
+    @reading_geometry
     def report(self, X: ArrayLike, path: StrPath | None = None) -> "Report":
         """Return the interactive page of these rows, which a notebook shows. `path` saves it."""
         from covey.report.page.document import make_report
@@ -158,7 +171,9 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         return pd.DataFrame(table_columns(table, self._columns or unnamed))
 
     def _params(self) -> Params:
-        return self._kind(**{name: getattr(self, name) for name in self._kind.__annotations__})
+        given = {name: getattr(self, name) for name in self._kind.__annotations__}
+        given["metric"] = self._implied_metric or self.metric
+        return self._kind(**given)
 
     def _adopt(self, model: Any) -> None:
         """Set the fitted attributes that follow from the model."""
@@ -180,6 +195,8 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
 
     def _saved(self) -> Saved:
         labels, core = getattr(self, "labels_", None), None
+        if labels is not None and SKIPPED in labels:  # which no saved label can stand for
+            labels = None
         if labels is not None and hasattr(self, "core_sample_indices_"):
             core = np.zeros(len(labels), bool)
             core[self.core_sample_indices_] = True
