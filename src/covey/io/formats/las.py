@@ -32,7 +32,7 @@ _OFF_GRID = 1e-3  # of a step: more than floating point explains
 class FileReader(Reader):
     def __init__(self, part: Part, options: ReadOptions) -> None:
         self._path = part.path
-        with damaged_if(*_DAMAGE), laspy.open(self._path) as file:
+        with damaged_if(*_DAMAGE, MemoryError), laspy.open(self._path) as file:
             self.header = header = file.header
         self.n_rows = header.point_count
         if (room := self._path.stat().st_size - header.offset_to_point_data) < 0:
