@@ -42,7 +42,7 @@ def test_workers_read_and_write_s3(engine, store):
         sys.executable,
         "-m",
         "covey",
-        *arguments(engine, "--columns", "x,y", "--method", "snn"),
+        *arguments(engine, "--method", "snn"),
     ]
     run = subprocess.run(command, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
