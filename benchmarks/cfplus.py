@@ -14,7 +14,7 @@ from dbscan import DBSCAN
 from fast_hdbscan import HDBSCAN
 from sklearn.cluster import Birch
 
-from benchmarks.families import SHARED
+from benchmarks.suites import SHARED
 from benchmarks.timing import print_header, print_row, run_parts, seconds, timed
 from covey import CFPlus
 from covey.core.metrics import EARTH_RADIUS

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import covey
-from benchmarks.families import SHARED
+from benchmarks.suites import SHARED
 from benchmarks.timing import print_header, run_parts, seconds, timed
 from covey.core.metrics import embed
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.families import SHARED
 from benchmarks.papers.report import Report
+from benchmarks.suites import SHARED
 from covey.jit.threads import thread_count
 
 

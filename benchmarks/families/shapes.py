@@ -1,143 +1,24 @@
-"""Seeded families of small labelled sets in 2 and 3 columns, and the public sets if present.
-
-The automatic parameters were developed on TUNING. HELD_OUT is only ever scored: once you have
-changed a rule because of one of its families, move that family to TUNING.
-"""
-
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from zlib import crc32
+"""Families of clusters of many shapes, with little or no noise."""
 
 import numpy as np
-import pyarrow.parquet as pq
 
-from covey.datasets import Labelled
-
-SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
-TABLES = ("pendigits", "optdigits", "texture", "satellite", "pbmc_700_pca")
-TURN = 2 * np.pi
-
-# A family takes a random generator and returns one array of rows for each cluster.
-TUNING: dict[str, Callable] = {}
-HELD_OUT: dict[str, Callable] = {}
-
-
-class Noise(np.ndarray):
-    """Rows that belong to no cluster."""
-
-
-def draw(name: str, seed: int = 0) -> Labelled:
-    """Return one shuffled set of a family."""
-    random = np.random.default_rng([seed, crc32(name.encode())])
-    parts = (TUNING | HELD_OUT)[name](random)
-    numbers = [-1 if isinstance(part, Noise) else index for index, part in enumerate(parts)]
-    labels = np.repeat(numbers, [len(part) for part in parts]).astype(np.int32)
-    order = random.permutation(len(labels))
-    return Labelled(np.asarray(np.concatenate(parts), float)[order], labels[order])
-
-
-def generated(families: dict, seeds: int = 1) -> Iterator[tuple[str, Labelled]]:
-    """Yield the name and the data of `seeds` sets from each family."""
-    return ((name, draw(name, seed)) for name in families for seed in range(seeds))
-
-
-def shared(folder: str = "shapes") -> Iterator[tuple[str, Labelled]]:
-    """Yield the public "shapes" or "tables", or nothing if they are not beside the project."""
-    for path in sorted((SHARED / folder).glob("*.parquet")):
-        if folder != "tables" or path.stem in TABLES:
-            frame = pq.read_table(path).to_pandas()
-            labels = frame.pop("label").to_numpy(np.int32)
-            yield path.stem, Labelled(np.ascontiguousarray(frame.to_numpy(float)), labels)
-
-
-def tuning(family):
-    TUNING[family.__name__] = family
-    return family
-
-
-def held_out(family):
-    HELD_OUT[family.__name__] = family
-    return family
-
-
-def size(random, fewest, most):
-    return int(np.exp(random.uniform(np.log(fewest), np.log(most))))
-
-
-def gaussian(random, count, center, width=1.0, angle=0.0):
-    return rotate(random.normal(size=(count, len(center))) * width, angle) + center
-
-
-def box(random, count, low, high):
-    return random.uniform(low, high, (count, len(low)))
-
-
-def sphere(random, count, center, radius):
-    directions = random.normal(size=(count, len(center)))
-    return directions / np.linalg.norm(directions, axis=1, keepdims=True) * radius + center
-
-
-def ball(random, count, center, outer, inner=0.0):
-    power = len(center)
-    radii = random.uniform(inner**power, outer**power, (count, 1)) ** (1 / power)
-    return sphere(random, count, center, radii)
-
-
-def curve(random, count, path, blur, even=False):
-    """Rows along `path`, which maps 0 to 1 to a tuple of coordinates."""
-    rows = np.column_stack(path(np.linspace(0, 1, count) if even else random.random(count)))
-    return rows + random.normal(0, blur, rows.shape)
-
-
-def line(random, count, start, end, blur, even=False):
-    return curve(
-        random, count, lambda t: (start + np.outer(t, np.subtract(end, start))).T, blur, even
-    )
-
-
-def arc(random, count, center, radius, blur, turns=(0, 1), even=False):
-    def path(t):
-        angle = TURN * (turns[0] + t * (turns[1] - turns[0]))
-        return center[0] + radius * np.cos(angle), center[1] + radius * np.sin(angle)
-
-    return curve(random, count, path, blur, even)
-
-
-def polyline(random, count, corners, blur):
-    along = np.cumsum([0, *np.linalg.norm(np.diff(corners, axis=0), axis=1)])
-    columns = np.transpose(corners)
-    return curve(
-        random, count, lambda t: [np.interp(t * along[-1], along, c) for c in columns], blur
-    )
-
-
-def lattice(random, low, high, step, jitter=0.0):
-    axes = [np.arange(start, end + step / 2, step) for start, end in zip(low, high, strict=True)]
-    rows = np.stack(np.meshgrid(*axes), -1).reshape(-1, len(low))
-    return rows + random.uniform(-jitter, jitter, rows.shape) * step
-
-
-def rotate(rows, angle):
-    turned = rows.copy()
-    turned[:, :2] = rows[:, :2] @ [[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]
-    return turned
-
-
-def spread(random, count, gap, columns=2):
-    """Random centres at least `gap` apart, and not much farther."""
-    side, centers = 1.45 * gap * count ** (1 / columns), []
-    while len(centers) < count:
-        center = random.uniform(0, side, columns)
-        if all(np.linalg.norm(center - other) >= gap for other in centers):
-            centers.append(center)
-    return centers
-
-
-def with_noise(random, parts, share):
-    rows = np.concatenate(parts)
-    margin = 0.1 * np.ptp(rows, axis=0)
-    noise = box(random, int(share * len(rows)), rows.min(0) - margin, rows.max(0) + margin)
-    return [*parts, noise.view(Noise)]
+from benchmarks.families.parts import (
+    TURN,
+    Noise,
+    arc,
+    ball,
+    box,
+    curve,
+    gaussian,
+    lattice,
+    line,
+    polyline,
+    rotate,
+    size,
+    spread,
+    with_noise,
+)
+from benchmarks.families.registry import held_out, tuning
 
 
 @tuning
