@@ -4,7 +4,7 @@ Every score takes the true class of each row (numbers or text), then its cluster
 the rows, never with classes times clusters.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +13,7 @@ from covey.core.arrays import Indices, Mask
 from covey.core.errors import CoveyError
 from covey.core.params import check_choice
 
-Noise = Literal["group", "singletons"]
+Noise = Literal["group", "alone", "singletons"]
 
 
 class _Overlaps(NamedTuple):
@@ -45,8 +45,9 @@ def inverse_purity(truth: ArrayLike, labels: ArrayLike, *, noise: Noise = "group
 def adjusted_rand_index(truth: ArrayLike, labels: ArrayLike, *, noise: Noise = "group") -> float:
     """Return the agreement on pairs of rows: 1 for the same partition, near 0 for chance.
 
-    With `noise="group"`, -1 is a label like any other, as in scikit-learn. With "singletons", rows
-    whose true class is -1 are left out, and each row labelled -1 is a cluster of its own.
+    With `noise="group"`, -1 is a label like any other, as in scikit-learn. With "alone", each noise
+    row, true or found, is a cluster of its own, and rows whose true class is -2 are left out. With
+    "singletons", only found noise stands alone, and rows whose true class is -1 are left out.
     """
     overlaps = _overlaps(truth, labels, noise)
     both = _pairs(overlaps.rows)
@@ -59,16 +60,18 @@ def adjusted_rand_index(truth: ArrayLike, labels: ArrayLike, *, noise: Noise = "
 
 
 def _overlaps(truth: ArrayLike, labels: ArrayLike, noise: Noise) -> _Overlaps:
-    check_choice("noise", noise, ("group", "singletons"))
+    check_choice("noise", noise, get_args(Noise))
     (classes, true_noise), (clusters, called_noise) = (
         _codes(truth, "truth"),
         _codes(labels, "labels"),
     )
     if len(classes) != len(clusters):
         raise CoveyError(f"truth has {len(classes)} rows, but labels has {len(clusters)}.")
-    if noise == "singletons":
-        clusters[called_noise] = clusters.max(initial=0) + 1 + np.arange(called_noise.sum())
-        classes, clusters = classes[~true_noise], clusters[~true_noise]
+    if noise != "group":
+        for codes, is_noise in (classes, true_noise), (clusters, called_noise):
+            codes[is_noise] = codes.max(initial=0) + 1 + np.arange(is_noise.sum())
+        scored = ~(_codes(truth, "truth", -2)[1] if noise == "alone" else true_noise)
+        classes, clusters = classes[scored], clusters[scored]
     if not len(classes):
         raise CoveyError("There are no rows to score.")
     width = clusters.max() + 1
@@ -76,19 +79,19 @@ def _overlaps(truth: ArrayLike, labels: ArrayLike, noise: Noise) -> _Overlaps:
     return _Overlaps(cells // width, cells % width, rows)
 
 
-def _codes(values: ArrayLike, name: str) -> tuple[Indices, Mask]:
-    """Return a small whole number for each value, and which values are noise."""
+def _codes(values: ArrayLike, name: str, marked: int = -1) -> tuple[Indices, Mask]:
+    """Return a small whole number for each value, and which values are `marked`."""
     array = np.asarray(values)
     if array.ndim != 1:
         raise CoveyError(f"{name} must hold one value for each row, not shape {array.shape}.")
-    if array.dtype.kind == "i" and array.size and -1 <= array.min() <= array.max() < array.size:
-        return array.astype(np.int64) + 1, array == -1
+    if array.dtype.kind == "i" and array.size and -2 <= array.min() <= array.max() < array.size:
+        return array.astype(np.int64) + 2, array == marked
     import pandas as pd  # slow to import, and labels from covey never get this far
 
     codes, distinct = pd.factorize(array)
     if (codes < 0).any():
         raise CoveyError(f"Row {np.argmin(codes)} of {name} is empty. Drop such rows.")
-    return codes.astype(np.int64), pd.Index(distinct).isin([-1, "-1"])[codes]
+    return codes.astype(np.int64), pd.Index(distinct).isin([marked, str(marked)])[codes]
 
 
 def _share_in_largest(groups: Indices, rows: Indices) -> float:

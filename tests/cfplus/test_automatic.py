@@ -1,10 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from covey.cfplus.scales import Rung
 
 from benchmarks.families import HELD_OUT, generated, shared
 from covey import CFPlus, CoveyError
-from covey.cfplus.scales import Rung
 from covey.datasets import Pattern, blobs
 from covey.scores import adjusted_rand_index, inverse_purity, purity
 from tests.support import same_partition

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from covey.cfplus.group import group_microclusters, group_terrain
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
@@ -10,7 +11,6 @@ from covey import CFPlus, CoveyError
 from covey.cfplus import density as guard
 from covey.cfplus.erc import Links
 from covey.cfplus.fit import cluster
-from covey.cfplus.group import group_microclusters, group_terrain
 from covey.cfplus.job import fit as job
 from covey.cfplus.job.regions import Regions
 from covey.cfplus.params import CFPlusParams

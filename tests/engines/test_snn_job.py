@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from covey.snn.peaks import join_basins
 
 from covey import CoveyError
 from covey.datasets import blobs
@@ -11,7 +12,6 @@ from covey.snn.fit import cluster
 from covey.snn.job.cells import Cells
 from covey.snn.job.search import Piles, gather
 from covey.snn.params import SNNParams
-from covey.snn.peaks import join_basins
 from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.engines.support import fit_snn, predict_snn
 from tests.support import SEEDS

@@ -1,25 +1,28 @@
-"""ERC: link the microclusters whose centre distance minus both radii is below the threshold.
+"""ERC: link the microclusters whose centre distance minus both radii is at most the threshold.
+
+The paper asks for less than it; as in DBSCAN, rows exactly that far apart are linked here.
 
 The partition step joins linked neighbours in leaf order into segments. The refinement step finds
 the other links by range queries, which look only at later positions, so no pair is seen twice.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
 from covey.cfplus.tree.build import CFTree, Index
+from covey.cfplus.tree.entries import Entries
 from covey.cfplus.tree.nodes import square_between
 from covey.cfplus.tree.search import Hits, make_hits, within
-from covey.core.arrays import Floats, Indices, Points
+from covey.core.arrays import Floats, Indices, Labels, Mask, Points
 from covey.core.unionfind import components_of
 from covey.jit.decorators import inline, kernel
-from covey.jit.threads import parallel_stream, spans
+from covey.jit.threads import parallel_map, parallel_stream, spans
 
 
-class Links(NamedTuple):
+class LinkBlock(NamedTuple):
     """A block of links between positions."""
 
     first: Indices
@@ -38,50 +41,34 @@ def link_components(tree: CFTree, threshold: float) -> Indices:
     return components_of(size, ((links.first, links.second) for links in blocks))
 
 
-class AllLinks(Iterable[Links]):
-    """Every link no longer than `longest`, once, in blocks that can be read many times.
-
-    In many dimensions nearly every pair can be linked. Such links are found again for each reading
-    rather than kept, so that memory stays linear.
-    """
-
-    def __init__(self, tree: CFTree, threshold: float, longest: float = np.inf) -> None:
-        self._tree, self._threshold, self._longest = tree, threshold, longest
-        self._kept: list[Links] | None = None
-
-    def __iter__(self) -> Iterator[Links]:
-        return self._search() if self._kept is None else iter(self._kept)
-
-    def _search(self) -> Iterator[Links]:
-        size = self._tree.microclusters.size
-        segments = _partition(self._tree, self._threshold)
-        starts = np.arange(1, size + 1)
-        starts[segments.first] += 1
-        kept, room = [], 16 * size + (1 << 22)
-        for links in _refine(self._tree, self._threshold, segments, starts):
-            if self._longest < np.inf:
-                links = Links._make(part[links.squares <= self._longest**2] for part in links)
-            room -= len(links.first)
-            if room >= 0:
-                kept.append(links)
-            yield links
-        self._kept = kept if room >= 0 else None
+def are_linked(entries: Entries, neighbors: Labels, threshold: float) -> Mask:
+    """Return which of its listed neighbours each entry is linked to."""
+    linked, radii = np.empty(neighbors.shape, np.bool_), entries.radii
+    parallel_map(
+        lambda span: _link_lists(
+            entries.means, radii, threshold, neighbors, span.start, linked[span]
+        ),
+        spans(len(linked), 1 << 13),
+    )
+    return linked
 
 
-def _partition(tree: CFTree, threshold: float) -> Links:
+def _partition(tree: CFTree, threshold: float) -> LinkBlock:
     """Return the links between microclusters that follow each other in leaf order."""
     squares = np.empty(max(tree.microclusters.size - 1, 0))
     _link_to_next(tree.microclusters.means, tree.microclusters.radii, threshold, squares)
     first = np.flatnonzero(squares >= 0)
-    return Links(first, first + 1, squares[first])
+    return LinkBlock(first, first + 1, squares[first])
 
 
-def _refine(tree: CFTree, threshold: float, segments: Links, starts: Indices) -> Iterator[Links]:
+def _refine(
+    tree: CFTree, threshold: float, segments: LinkBlock, starts: Indices
+) -> Iterator[LinkBlock]:
     """Yield `segments`, then each microcluster's links to the positions from its `starts` on."""
     means, radii = tree.microclusters.means, tree.microclusters.radii
     size, dimensions = means.shape
 
-    def query(span: slice) -> Links:
+    def query(span: slice) -> LinkBlock:
         blocks, done = [], span.start
         room = 8 * (span.stop - done) + tree.search.slots
         while done < span.stop:
@@ -91,7 +78,7 @@ def _refine(tree: CFTree, threshold: float, segments: Links, starts: Indices) ->
             )
             blocks.append((first[:count], hits.positions[:count], hits.squares[:count]))
             room *= 4
-        return Links(*map(np.concatenate, zip(*blocks, strict=True)))
+        return LinkBlock(*map(np.concatenate, zip(*blocks, strict=True)))
 
     yield segments
     block = 4096 if dimensions <= MAX_DIMENSIONS else min(max((1 << 24) // (size + 1), 64), 1024)
@@ -100,7 +87,18 @@ def _refine(tree: CFTree, threshold: float, segments: Links, starts: Indices) ->
 
 @inline
 def _linked(square: float, first_radius: float, second_radius: float, threshold: float) -> bool:
-    return bool(np.sqrt(square) - (first_radius + second_radius) < threshold)
+    return bool(np.sqrt(square) - (first_radius + second_radius) <= threshold)
+
+
+@kernel
+def _link_lists(
+    means: Points, radii: Floats, threshold: float, neighbors: Labels, first: int, linked: Mask
+) -> None:
+    for node in range(first, first + len(linked)):
+        for place in range(linked.shape[1]):
+            other = np.uint32(neighbors[node, place])
+            square = square_between(means[node], means[other])
+            linked[node - first, place] = _linked(square, radii[node], radii[other], threshold)
 
 
 @kernel

@@ -5,51 +5,63 @@ from dataclasses import replace
 from functools import reduce
 from typing import NamedTuple
 
-from covey.cfplus.group import group_microclusters
+from covey.cfplus.density import group_components, group_entries
+from covey.cfplus.erc import link_components
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
-from covey.cfplus.summary.sample import empty_sample
+from covey.cfplus.summary.compact import compacted
+from covey.cfplus.summary.sample import PointSample
 from covey.cfplus.summary.stream import Stream
 from covey.cfplus.summary.summariser import chunk_rows
 from covey.cfplus.summary.summary import ANCHOR_ROWS, NO_ROWS, Summary
-from covey.core.arrays import Floats, Labels, Rows, regrouped
+from covey.core.arrays import Floats, Labels, Points, Rows, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import relabel
+from covey.core.metrics import dimensions
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters
 from covey.jit.threads import thread_count
 
+Read = Callable[[], Iterable[Rows]]
 
-class Fit(NamedTuple):
+
+class CFPlusFit(NamedTuple):
+    """The model, and what it says about the rows that it was fitted on."""
+
     model: CFPlusModel
     labels: Labels
     table: ClusterTable
+    leaves: Labels
 
 
-def cluster(rows: Rows, params: CFPlusParams, weights: Floats = NO_WEIGHTS) -> Fit:
-    """Summarise the rows as microclusters, group those, and label each row by the nearest."""
-    stream = _begin(lambda: [rows], params, weights)
-    draft = _model(stream, lambda summary: summary.plus(rows, weights))
-    labels, totals = draft.predict_and_total(rows, weights)
-    model, numbers, totals = draft.renumbered(totals)
-    relabel(labels, numbers)
-    return Fit(model, labels, measure_clusters(rows, labels, totals, params.metric, weights))
+def cluster(rows: Rows, params: CFPlusParams, weights: Floats = NO_WEIGHTS) -> CFPlusFit:
+    """Summarise the rows, group the summaries, and label each row by the nearest microcluster."""
+    summary = _begin(lambda: [rows], params, weights)
+    draft = summary.growing(lambda empty: model_of(empty.plus(rows, weights), rows.shape[1]))
+    leaves, totals = draft.leaves_and_totals(rows, weights)
+    model, numbers, totals = draft.counted(totals)
+    if model.hierarchy.n_leaves < len(numbers):
+        relabel(leaves, numbers)
+    labels = model.labels_of(leaves)
+    table = measure_clusters(rows, labels, totals, params.metric, weights)
+    return CFPlusFit(model, labels, table, leaves)
 
 
-def cluster_batches(
-    read: Callable[[], Iterable[Rows]], params: CFPlusParams
-) -> tuple[CFPlusModel, Totals]:
+def cluster_batches(read: Read, params: CFPlusParams) -> tuple[CFPlusModel, Totals]:
     """Return the model that `cluster` gives, in bounded memory, and the totals of its clusters.
 
     Each call of `read` yields the same rows, in batches of any size.
     """
-    stream = _begin(read, params, NO_WEIGHTS)
-    size = chunk_rows(stream.dimensions) * min(thread_count(), 4)
-    draft = _model(stream, lambda summary: reduce(Summary.plus, regrouped(read(), size), summary))
-    totals = draft.settled_totals() or reduce(
-        Totals.plus, (draft.predict_and_total(rows)[1] for rows in read() if len(rows))
+    summary = _begin(read, params, NO_WEIGHTS)
+    size = chunk_rows(len(summary.summariser.anchor)) * min(thread_count(), 4)
+    columns = 2 if params.metric == "geo" else len(summary.summariser.anchor)
+    draft = summary.growing(
+        lambda empty: model_of(reduce(Summary.plus, regrouped(read(), size), empty), columns)
     )
-    model, _, totals = draft.renumbered(totals)
+    totals = draft.settled_totals() or reduce(
+        Totals.plus, (draft.leaves_and_totals(rows)[1] for rows in read() if len(rows))
+    )
+    model, _, totals = draft.counted(totals)
     return model, totals
 
 
@@ -57,39 +69,42 @@ def cluster_stream(stream: Stream) -> tuple[CFPlusModel, ClusterTable]:
     """Return the model of the rows so far, from which the stream can go on unchanged."""
     if stream.summary is None:  # every row is still at hand
         rows, weights = stream.waiting_rows()
-        model, _, table = cluster(rows, stream.params, weights)
+        model, _, table, _ = cluster(rows, stream.params, weights)
         return replace(model, stream=stream), table
-    whole = stream.flushed()
-    if whole.summary and whole.sample:
-        chosen = choose_threshold(whole.sample.entries, whole.sample.seen, stream.params)
-        whole = replace(
-            whole, summary=whole.summary.at(max(chosen, whole.summary.summariser.distance))
-        )
-    model = replace(_model(whole, lambda summary: summary), stream=stream)
+    draft = stream.whole_summary().growing(lambda summary: model_of(summary, stream.n_columns))
+    model = replace(draft.counted(draft.leaf_totals())[0], stream=stream)
     return model, model.estimated_table()
 
 
-def _begin(read: Callable[[], Iterable[Rows]], params: CFPlusParams, weights: Floats) -> Stream:
-    """Return a stream with its threshold and grid settled, and nothing summarised yet."""
+def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
+    """Return the microclusters of a summary, each in its leaf. The rows are yet to be counted."""
+    summary, tree = summary.finished()
+    summariser, (entries,), unit = summary.summariser, summary.parts, summary.weight_totals.unit
+    params, threshold = summariser.params, summariser.threshold
+    if tree is not None:
+        entries, components = tree.microclusters, link_components(tree, threshold)
+        found = group_components(entries, components, unit, params.min_cluster_size)
+    else:
+        found = group_entries(entries, threshold, unit, params)
+        if summariser.halvings:
+            labels = relabel(found.leaves.copy(), found.hierarchy.labels)
+            centers = replace(summariser, halvings=0).condense(entries).means
+            entries, leaves = compacted(entries, found.leaves, labels, centers)
+            found = found._replace(leaves=leaves)
+    return CFPlusModel.of(Stream(params, n_columns, summary), entries, found, tree)
+
+
+def _begin(read: Read, params: CFPlusParams, weights: Floats) -> Summary:
+    """Return an empty summary with its threshold and grid settled."""
     head = next(regrouped(read(), ANCHOR_ROWS), None)
     if head is None:
         raise CoveyError(NO_ROWS)
-    sample = None
-    if params.threshold == "auto":
-        sample = empty_sample(head.shape[1], params.metric)
+
+    def draw(size: int) -> Points:
+        sample = PointSample.empty(size, dimensions(head.shape[1], params.metric))
         for rows in read():
-            sample = sample.plus(rows, weights)
-    return Stream.settled(head, sample, params, weights)
+            sample = sample.plus(rows, params.metric, weights)
+        return sample.points
 
-
-def _model(stream: Stream, fill: Callable[[Summary], Summary]) -> CFPlusModel:
-    """Fill the stream's summary, and return its microclusters grouped and numbered by weight."""
-    assert stream.summary is not None
-    summary, tree = stream.summary.growing(lambda summary: fill(summary).finished())
-    summariser = summary.summariser
-    groups = group_microclusters(
-        tree, summariser.threshold, summary.weight_totals.unit, stream.params
-    )
-    return CFPlusModel.of_groups(
-        replace(stream, summary=summary), summariser.distance, tree.microclusters, groups, tree
-    )
+    threshold = choose_threshold(draw, params) if params.threshold == "auto" else params.threshold
+    return Summary.start(head, float(threshold), params, weights)

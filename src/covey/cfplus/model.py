@@ -1,11 +1,12 @@
 """A fitted CFPlus: labelled microclusters, and the stream they came from."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from covey.cfplus.density import Grouping
 from covey.cfplus.label.cache import CACHED_CENTERS, Labeller, settled_labels
 from covey.cfplus.label.nearest import Labellers, labeller, make_centers
 from covey.cfplus.params import CFPlusParams
@@ -14,17 +15,21 @@ from covey.cfplus.summary.stream import Stream
 from covey.cfplus.tree.build import CFTree, Index, build_tree
 from covey.cfplus.tree.entries import Entries
 from covey.cfplus.tree.search import Centers
-from covey.core.arrays import Floats, Indices, Labels, Points, Rows
-from covey.core.errors import CoveyError
-from covey.core.labels import NOISE, number_clusters, relabel
-from covey.core.metrics import from_chord, map_blocks, onto_surface, to_chord, unembed
+from covey.core.arrays import Floats, Labels, Points, Rows
+from covey.core.labels import NOISE, relabel
+from covey.core.metrics import from_chord, map_blocks, to_chord, unembed
 from covey.core.model import State, check_columns
-from covey.core.params import Metric
-from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, block_rows, total_points
+from covey.core.params import Auto
+from covey.core.table import NO_WEIGHTS, Totals, block_rows, total_points
+from covey.hierarchy.constants import usual_neighbors
+from covey.hierarchy.density import survey
+from covey.hierarchy.model import Nodes, TreeModel, tree_from_state, tree_state
+from covey.neighbors import tree as kd
+from covey.neighbors.search import search_own
 
 
 class Microclusters(NamedTuple):
-    """The leaf entries of the CF+ tree, in leaf order and in the user's units."""
+    """The leaf entries of the CF+ tree, in the user's units."""
 
     centers: Floats
     radii: Floats  # root mean square distance of the rows to the centre
@@ -33,48 +38,38 @@ class Microclusters(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class CFPlusModel:
+class CFPlusModel(TreeModel):
     """Labelled microclusters. A row takes the label of the nearest centre."""
 
     stream: Stream  # what `partial_fit` goes on from
     threshold: float  # in the user's units
+    min_samples: int | Auto
     entries: Entries
-    labels: Labels
     tree: CFTree | None = field(default=None, repr=False)  # of `entries`, if one is at hand
 
     @classmethod
-    def of_groups(
-        cls,
-        stream: Stream,
-        threshold: float,
-        entries: Entries,
-        groups: Indices,
-        tree: CFTree | None = None,
+    def of(
+        cls, stream: Stream, entries: Entries, found: Grouping, tree: CFTree | None = None
     ) -> "CFPlusModel":
-        """Return the model whose clusters are the large enough groups, numbered by weight."""
-        labels = groups.astype(np.int32)
-        draft = cls(stream, threshold, entries, labels, tree)
-        return draft._renumbered(draft.entry_totals(), stream.params.min_cluster_size)[0]
+        assert stream.summary is not None
+        parts = stream, stream.summary.summariser.distance, found.min_samples, entries, tree
+        return cls(*parts, leaves=found.leaves, hierarchy=found.hierarchy)
 
     @property
     def params(self) -> CFPlusParams:
         return self.stream.params
 
     @property
-    def metric(self) -> Metric:
-        return self.params.metric
-
-    @property
     def n_columns(self) -> int:
         return self.stream.n_columns
 
-    @cached_property
-    def n_clusters(self) -> int:
-        return int(self.labels.max()) + 1
+    @property
+    def nodes(self) -> Nodes:
+        return Nodes(*self.entries)
 
     @property
     def chosen(self) -> dict[str, Any]:
-        return {"threshold": self.threshold}
+        return {"threshold": self.threshold, "min_samples": self.min_samples}
 
     @property
     def microclusters(self) -> Microclusters:
@@ -82,30 +77,44 @@ class CFPlusModel:
         centers = unembed(self.entries.means, self.metric)
         return Microclusters(centers, radii, self.entries.weights, self.labels)
 
+    def neighborhoods(self) -> tuple[Floats, Floats]:
+        tree, (radii, spacings) = (
+            kd.build_tree(self.entries.means),
+            np.empty((2, self.entries.size)),
+        )
+        lists = search_own(tree, usual_neighbors(len(radii))).indices
+        around = survey(tree.points, self.entries.weights[tree.order], lists)
+        radii[tree.order] = np.exp(around.near_radii)
+        spacings[tree.order] = np.exp(around.near_radii - around.near_masses / 2)
+        return np.maximum(radii, to_chord(self.threshold, self.metric)), spacings
+
     def predict(self, rows: Rows) -> Labels:
-        labels = np.empty(len(rows), np.int32)
+        return relabel(self.leaves_of(rows), self.hierarchy.labels)
+
+    def leaves_of(self, rows: Rows) -> Labels:
+        leaves = np.empty(len(rows), np.int32)
         label = self._labeller(rows)
         size = self._block_rows(rows)
         for _ in map_blocks(
-            lambda points, span: label(points, labels[span]), rows, self.metric, "Labelling", size
+            lambda points, span: label(points, leaves[span]), rows, self.metric, "Labelling", size
         ):
             pass
-        return labels
+        return leaves
 
-    def predict_and_total(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> tuple[Labels, Totals]:
-        """Label at least one row, and add up each cluster's rows while they are in the cache."""
-        labels = np.empty(len(rows), np.int32)
+    def leaves_and_totals(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> tuple[Labels, Totals]:
+        """Place at least one row, and add up each leaf's rows while they are in the cache."""
+        leaves, n_leaves = np.empty(len(rows), np.int32), self.hierarchy.n_leaves
         label = self._labeller(rows)
 
         def block(points: Points, span: slice) -> Totals:
-            label(points, labels[span])
-            return total_points(points, labels[span], self.n_clusters, weights[span])
+            label(points, leaves[span])
+            return total_points(points, leaves[span], n_leaves, weights[span])
 
-        size = max(self._block_rows(rows), min(2 * self.n_clusters, 1 << 18))
-        return labels, reduce(Totals.plus, map_blocks(block, rows, self.metric, "Labelling", size))
+        size = max(self._block_rows(rows), min(2 * n_leaves, 1 << 18))
+        return leaves, reduce(Totals.plus, map_blocks(block, rows, self.metric, "Labelling", size))
 
     def settled_totals(self) -> Totals | None:
-        """Return the totals of the rows without reading them, if no cell of theirs is in doubt.
+        """Return the totals of the leaves without reading them, if no cell of theirs is in doubt.
 
         The summary must be that of `Summary.finished`.
         """
@@ -116,66 +125,44 @@ class CFPlusModel:
         labels = settled_labels(*self._search, summary.summariser.grid, cells.means)
         if labels is None:
             return None
-        return total_points(cells.means, labels, self.n_clusters, cells.weights)
+        return total_points(cells.means, labels, self.hierarchy.n_leaves, cells.weights)
 
-    def entry_totals(self) -> Totals:
-        return total_points(self.entries.means, self.labels, self.n_clusters, self.entries.weights)
+    def leaf_totals(self) -> Totals:
+        """Return the totals of the leaves that the microclusters imply."""
+        means, weights, _ = self.entries
+        return total_points(means, self.leaves, self.hierarchy.n_leaves, weights)
 
-    def renumbered(self, totals: Totals) -> tuple["CFPlusModel", Labels, Totals]:
-        """Number the clusters by the sizes in `totals`, making noise of those too small.
+    def counted(self, totals: Totals) -> tuple["CFPlusModel", Labels, Totals]:
+        """Give the leaves the sizes in `totals`, and make noise of the clusters that are too small.
 
-        Returns the new model, the new number of each old label, and the totals in the new order.
+        Returns the new model, the new number of each leaf, and the totals of the clusters.
         """
+        params, tree = self.params, replace(self.hierarchy, sizes=totals.sizes)
         # With `assign_all`, the rows of a cluster dropped now would have to be labelled again.
-        return self._renumbered(
-            totals, 1 if self.params.assign_all else self.params.min_cluster_size
-        )
-
-    def _renumbered(self, totals: Totals, least: int) -> tuple["CFPlusModel", Labels, Totals]:
-        counts = np.round(totals.sizes / self.stream.unit, 6)  # so that equal shares tie
-        kept = totals.sizes > 0 if least == 1 or self.params.n_clusters else counts >= least
-        numbers = number_clusters(np.where(kept, counts + 1, 0), totals.means())
-        order = np.argsort(numbers)[np.count_nonzero(numbers == NOISE) :]
-        model = replace(self, labels=relabel(self.labels.copy(), numbers))
-        return model, numbers, Totals(totals.sizes[order], totals.sums[order])
-
-    def estimated_table(self) -> ClusterTable:
-        """Return the table that the microclusters imply, for when the rows are gone."""
-        totals, members = self.entry_totals(), np.flatnonzero(self.labels != NOISE)
-        entries, labels = self.entries.take(members), self.labels[members]
-        centers = onto_surface(totals.means(), self.metric)
-        offsets = np.linalg.norm(entries.means - centers[labels], axis=1)
-        reach = np.zeros(self.n_clusters)
-        np.maximum.at(reach, labels, offsets + entries.radii)
-        spreads = np.bincount(labels, entries.weights * offsets**2 + entries.spreads, len(reach))
-        return ClusterTable(
-            totals.sizes,
-            unembed(centers, self.metric),
-            from_chord(reach, self.metric),
-            from_chord(np.sqrt(spreads / totals.sizes), self.metric),
-            np.full(self.n_clusters, -1),
-        )
+        least = 0 if params.assign_all or params.n_clusters else params.min_cluster_size
+        counts = np.round(tree.cluster_sizes / self.stream.unit, 6)
+        tree, numbers = tree.keeping((tree.cluster_sizes > 0) & (counts >= least * (least > 1)))
+        sums = np.zeros((tree.n_clusters, totals.sums.shape[1]))
+        np.add.at(sums, tree.labels, totals.sums[numbers != NOISE])
+        model = replace(self, leaves=relabel(self.leaves.copy(), numbers), hierarchy=tree)
+        return model, numbers, Totals(tree.cluster_sizes, sums)
 
     def to_state(self) -> State:
-        stream = self.stream.to_state()
-        arrays = {**stream.arrays, **self.entries.to_arrays("microcluster"), "labels": self.labels}
-        return State({**stream.values, "threshold": self.threshold}, arrays)
+        stream, tree = self.stream.to_state(), tree_state(self.leaves, self.hierarchy)
+        arrays = stream.arrays | tree.arrays | self.entries.to_arrays("microcluster")
+        return State(stream.values | tree.values | self.chosen, arrays)
 
     @classmethod
     def from_state(cls, state: State) -> "CFPlusModel":
         stream = Stream.from_state(state)
         entries = Entries.from_arrays(state.arrays, "microcluster", stream.dimensions)
-        labels = np.array(state.arrays["labels"], np.int32)
-        threshold = replace(stream.params, threshold=float(state.values["threshold"])).threshold
-        fits = labels.shape == (entries.size,) and entries.size > 0
-        if not (fits and labels.min() >= NOISE and labels.max() < entries.size):
-            raise CoveyError("The labels do not match the microclusters.")
-        return cls(stream, float(threshold), entries, labels)
+        threshold, least = float(state.values["threshold"]), state.values.get("min_samples", 1)
+        replace(stream.params, threshold=threshold, min_samples=least)  # checks them
+        return cls(stream, threshold, least, entries, **tree_from_state(state, entries.weights))
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the tree, which is large and quick to build again."""
-        kept = ("stream", "threshold", "entries", "labels")
-        return {"tree": None, **{name: getattr(self, name) for name in kept}}
+        """Leave out the CF+ tree, which is large and quick to build again."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"tree": None}
 
     def _block_rows(self, rows: Rows) -> int:
         # With many microclusters a row can cost a search, and Ctrl-C waits for a block.
@@ -185,7 +172,7 @@ class CFPlusModel:
         return max(min(most, (1 << 25) // self.entries.size), 64)
 
     def _labeller(self, rows: Rows) -> Labeller:
-        check_columns(self, rows)
+        check_columns(self.n_columns, rows)
         return self._labellers.for_rows(len(rows))
 
     @cached_property
@@ -199,8 +186,8 @@ class CFPlusModel:
         tree, ranks = self.tree, np.arange(self.entries.size)
         reach = 2 * to_chord(self.threshold, self.metric)
         if self.params.assign_all and self.n_clusters:
-            ranks, reach = np.flatnonzero(self.labels != NOISE), np.inf
+            ranks, reach = np.flatnonzero(self.leaves != NOISE), np.inf
         if tree is None or len(ranks) < self.entries.size:
             tree = build_tree(self.entries.take(ranks), 0.0, self.params)
             ranks = ranks[tree.sources]
-        return tree.search, make_centers(tree, self.labels[ranks], ranks, reach)
+        return tree.search, make_centers(tree, self.leaves[ranks], ranks, reach)

@@ -7,8 +7,9 @@ from dataclasses import replace
 from covey.cfplus.fit import cluster, cluster_batches
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
+from covey.cfplus.summary.summary import TooManyMicroclusters
 from covey.core.arrays import Floats, Rows
-from covey.core.errors import CoveyError
+from covey.core.errors import TooFewClusters
 from covey.core.scales import Scale, Trial, tabulate
 from covey.core.table import NO_WEIGHTS
 
@@ -58,9 +59,11 @@ def _scales(fit: Fitter, params: CFPlusParams, probes: Rows, total: float) -> li
     def trials(factors: Iterable[float]) -> list[Trial]:
         found = []
         # The ladder ends where a threshold needs too many microclusters, or cannot be met.
-        with suppress(CoveyError):
+        with suppress(TooManyMicroclusters, TooFewClusters):
             for factor in factors:
-                given = replace(params, threshold=model.threshold * factor, max_microclusters=most)
+                given = replace(
+                    params, threshold=min(model.threshold * factor, 1e150), max_microclusters=most
+                )
                 found.append(trial(*fit(given)))
         return found
 

@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from covey.cfplus.params import CFPlusParams
 from covey.cli.features import Block
 from covey.cli.keys import group_keys
 from covey.cli.methods import Fit, Params, fit_rows
 from covey.cli.pipeline import Clustering, Groups, Pipeline, held_labels
 from covey.core.arrays import Floats, Indices, Labels, concatenated
-from covey.core.errors import CoveyError
+from covey.core.errors import CoveyError, TooFewClusters
 from covey.core.labels import NOISE, number_clusters, relabel
 from covey.core.table import ClusterTable
 from covey.core.words import counted
@@ -80,10 +79,8 @@ def _fit_group(rows: Floats, params: Params, weights: Floats) -> Fit:
     """A group with too few rows for --n-clusters gets the clusters that it has."""
     try:
         return fit_rows(rows, params, weights)
-    except CoveyError:
-        if isinstance(params, CFPlusParams) and params.n_clusters:
-            return fit_rows(rows, replace(params, n_clusters=None), weights)
-        raise
+    except TooFewClusters:
+        return fit_rows(rows, replace(params, n_clusters=None), weights)
 
 
 def _combine(groups: list[_Group], found: list[_Found], n_rows: int) -> tuple[Labels, ClusterTable]:

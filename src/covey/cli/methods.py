@@ -40,8 +40,7 @@ def params_from(options: Namespace, metric: Metric) -> Params:
     foreign = [name for name in given if name not in names[method]]
     if foreign := foreign + ["weight"] * bool(options.weight and method == "snn"):
         raise CoveyError(f"{flag(foreign[0])} does not apply to --method {method}. Leave one out.")
-    if given.get("valley") == "auto":
-        del given["valley"]
+    given = {name: value for name, value in given.items() if value != "auto"}
     params: Params = METHODS[method](**given | {"metric": metric})
     return params
 
@@ -51,7 +50,7 @@ def fit_rows(rows: Floats, params: Params, weights: Floats) -> Fit:
     if isinstance(params, SNNParams):
         from covey.snn.fit import cluster as cluster_snn
 
-        return Fit(*cluster_snn(rows, params))
+        return Fit(*cluster_snn(rows, params)[:4])
     from covey.cfplus.fit import cluster
 
-    return Fit(*cluster(rows, params, weights))
+    return Fit(*cluster(rows, params, weights)[:3])

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from covey.core.arrays import Labels, Rows
+from covey.core.arrays import Floats, Labels, Rows
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
 
@@ -36,12 +36,18 @@ class Model(Protocol):
     def chosen(self) -> dict[str, Any]:
         """The values in use of the parameters that can be automatic, in the user's units."""
 
+    @property
+    def hierarchy(self) -> Any:
+        """The `ClusterTree`, of which the clusters are a cut."""
+
     def predict(self, rows: Rows) -> Labels: ...
+
+    def score_samples(self, rows: Rows) -> Floats: ...
 
     def to_state(self) -> State: ...
 
 
-def check_columns(model: Model, rows: Rows) -> None:
+def check_columns(n_columns: int, rows: Rows) -> None:
     """Refuse rows that the model's kernels would read past the end of."""
-    if rows.shape[1] != model.n_columns:
-        raise CoveyError(f"The model was fitted on {model.n_columns} columns, not {rows.shape[1]}.")
+    if rows.shape[1] != n_columns:
+        raise CoveyError(f"The model was fitted on {n_columns} columns, not {rows.shape[1]}.")

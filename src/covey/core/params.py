@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Collection
+from dataclasses import field
 from numbers import Integral, Real
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from covey.core.errors import CoveyError
 
@@ -11,9 +12,23 @@ Auto = Literal["auto"]
 Metric = Literal["euclidean", "cosine", "geo"]
 METRICS: tuple[Metric, ...] = get_args(Metric)
 MOST_THREADS = 1024
+VALLEY = 0.6  # two equal Gaussians 3.1 deviations apart dip to this share of their peaks
+MIN_CLUSTER_SIZE = 5  # as in HDBSCAN
+SHARED_HELP = {
+    "valley": "0 to 1: how deep a dip in density separates two clusters; 0 ignores dips",
+    "min_cluster_size": "smaller clusters become noise",
+    "n_clusters": "ask for this many clusters",
+    "metric": '"euclidean", "cosine", or "geo" for latitude then longitude',
+    "assign_all": "give noise to the nearest cluster",
+}
 
 # The built-in types come first, as a check against an abstract one is slow.
 _WHOLE, _REAL = (int, Integral), (int, float, Real)
+
+
+def parameter(default: object, purpose: str, local: bool = False) -> Any:
+    """Declare a parameter once for every interface. Engines refuse a `local` one."""
+    return field(default=default, metadata={"help": purpose, "local": local})
 
 
 def check_whole(name: str, value: object, least: int, most: float = math.inf) -> None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels
+from covey.core.arrays import Floats, Labels
 from covey.core.labels import NOISE
 
 
@@ -18,22 +18,16 @@ def stabilities(labelings: Sequence[Labels]) -> Floats:
     return np.asarray(totals / counts.clip(1))
 
 
-def cluster_sizes(labels: Labels, weights: Floats | Indices | None = None) -> Floats:
+def _cluster_sizes(labels: Labels) -> Floats:
     """Return the size of each cluster, leaving out noise."""
-    return np.bincount(labels - NOISE, weights)[1:].astype(np.float64)
-
-
-def entropy(sizes: Floats) -> float:
-    """Return how much information clusters of these sizes give about a row, in nats."""
-    shares = sizes[sizes > 0] / sizes.sum()
-    return float(-shares @ np.log(shares))
+    return np.bincount(labels - NOISE)[1:].astype(np.float64)
 
 
 def _recurrences(first: Labels, second: Labels) -> list[float]:
     """Return for each the mean, over points, of their cluster's best squared Jaccard overlap."""
     both = (first != NOISE) & (second != NOISE)
     pairs, common = np.unique(first[both].astype(np.int64) << 32 | second[both], return_counts=True)
-    sides = (cluster_sizes(first), pairs >> 32), (cluster_sizes(second), pairs & 0xFFFFFFFF)
+    sides = (_cluster_sizes(first), pairs >> 32), (_cluster_sizes(second), pairs & 0xFFFFFFFF)
     overlaps = common / (sum(sizes[clusters] for sizes, clusters in sides) - common)
     means = []
     for sizes, clusters in sides:

@@ -12,14 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from covey import __version__
-from covey.core.arrays import Labels, Mask
+from covey.core.arrays import Floats, Labels, Mask
 from covey.core.errors import CoveyError
 from covey.core.model import Model, State
 from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable
 from covey.io.staging import StrPath
 
-VERSION = 1
+VERSION = 2
 _MANIFEST = "covey.json"
 _MODELS = {"cfplus": "CFPlusModel", "snn": "SNNModel"}
 # What zipfile, json, NumPy and a model's `from_state` raise on contents that make no sense.
@@ -48,6 +48,8 @@ class Saved(NamedTuple):
     table: ClusterTable | None = None
     scaling: Scaling | None = None
     longitude_first: bool = False  # in the rows that it is given; `columns` has latitude first
+    leaves: Labels | None = None  # of the rows that have `labels`
+    probabilities: Floats | None = None
 
     @property
     def method(self) -> str:
@@ -89,8 +91,14 @@ def write_model(file: IO[bytes], saved: Saved) -> None:
 def _fit_arrays(saved: Saved) -> Arrays:
     if saved.labels is None:
         return {}
-    labels = saved.labels.astype(np.min_scalar_type(-saved.model.n_clusters - 1))
-    return {"labels": labels} | ({} if saved.core is None else {"core": saved.core})
+    named = {"labels": saved.labels, "leaves": saved.leaves}
+    narrow = {
+        name: each.astype(np.min_scalar_type(-int(each.max(initial=1)) - 1))
+        for name, each in named.items()
+        if each is not None
+    }
+    others: dict[str, Any] = {"core": saved.core, "probabilities": saved.probabilities}
+    return narrow | {name: each for name, each in others.items() if each is not None}
 
 
 def read_model(path: StrPath) -> Saved:
@@ -101,7 +109,7 @@ def read_model(path: StrPath) -> Saved:
         try:
             with zipfile.ZipFile(file) as archive:
                 manifest = json.loads(_member(archive, _MANIFEST))
-                if manifest["version"] == VERSION:
+                if manifest["version"] in range(1, VERSION + 1):
                     arrays = {name: _array(_member(archive, name)) for name in manifest["arrays"]}
                     return _checked(_assemble(manifest, arrays))
                 version = int(manifest["version"])
@@ -110,7 +118,7 @@ def read_model(path: StrPath) -> Saved:
                 f"{path} is cut short or damaged ({error}). Copy or save it again."
             ) from error
     raise CoveyError(
-        f"{path} has model format {version}, but this covey reads format {VERSION}. "
+        f"{path} has model format {version}, but this covey reads formats 1 to {VERSION}. "
         "Load it with a newer covey."
     )
 
@@ -143,28 +151,40 @@ def _assemble(manifest: dict[str, Any], arrays: Arrays) -> Saved:
     for path, array in arrays.items():
         group, name = path.removesuffix(".npy").split("/", 1)
         groups[group][name] = array
+    if manifest["version"] == 1 and groups["table"]:  # its clusters become the leaves of the tree
+        groups["model"]["sizes"] = groups["table"]["sizes"]
+    rows = {
+        name: groups["fit"][name].astype(np.int32, casting="safe")
+        for name in groups["fit"].keys() & {"labels", "leaves"}
+    }
     kind = _MODELS[manifest["method"]]
     model_class = getattr(import_module(f"covey.{manifest['method']}.model"), kind)
     return Saved(
         model_class.from_state(State(manifest["model"], groups["model"])),
         manifest["columns"],
-        groups["fit"]["labels"].astype(np.int32, casting="safe") if groups["fit"] else None,
+        rows.get("labels"),
         groups["fit"].get("core"),
         ClusterTable(**groups["table"]) if groups["table"] else None,
         Scaling(**groups["scaling"]) if groups["scaling"] else None,
         bool(manifest.get("longitude_first")),
+        rows.get("labels" if manifest["version"] == 1 else "leaves"),
+        groups["fit"].get("probabilities"),
     )
 
 
 def _checked(saved: Saved) -> Saved:
     """Refuse parts that do not fit the model."""
-    model, columns, labels, core, table, scaling, _ = saved
+    model, columns, labels, core, table, scaling, _, leaves, probabilities = saved
     width = (model.n_columns,)
     fits = {
         "column names": columns is None or list(map(type, columns)) == [str] * model.n_columns,
         "labels": labels is None
         or (labels.ndim == 1 and np.all((labels >= -1) & (labels < model.n_clusters))),
-        "core points": core is None or (labels is not None and core.shape == labels.shape),
+        "leaves": leaves is None or np.all((leaves >= -1) & (leaves < model.hierarchy.n_leaves)),
+        "rows": all(
+            each is None or (labels is not None and each.shape == labels.shape)
+            for each in (core, leaves, probabilities)
+        ),
         "cluster table": table is None or table.fits(model.n_clusters, model.n_columns),
         "scaling": scaling is None
         or (all(part.shape == width for part in scaling) and np.all(scaling.deviations > 0)),

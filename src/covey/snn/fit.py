@@ -3,94 +3,89 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from covey.core.arrays import Labels, Mask, Rows
+from covey.core.labels import NOISE, relabel
 from covey.core.table import ClusterTable, measure_clusters, total_rows
-from covey.jit.threads import parallel_map
-from covey.neighbors.distinct import Distinct, distinct_points
+from covey.hierarchy.density import survey
+from covey.hierarchy.field import field_of
+from covey.hierarchy.grow import flat_tree, tree_of_nodes
+from covey.hierarchy.tree import ClusterTree
+from covey.neighbors.distinct import distinct_points
 from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import take_rows
-from covey.snn import resolution
-from covey.snn.density import guarded_components
+from covey.snn.census import assign_noise, take_census
+from covey.snn.density import needs_basins, node_graph, tree_rules
 from covey.snn.model import SNNModel
-from covey.snn.numbering import assign_noise, number_groups
 from covey.snn.params import Chosen, SNNParams
-from covey.snn.steps import Links, anchors, core_components, density, group_points
-from covey.snn.unassigned import adopt_strays, adopts_strays
+from covey.snn.resolution import choose
+from covey.snn.steps import Links, core_points, paper_groups
 
 
-class Fit(NamedTuple):
+class SNNFit(NamedTuple):
     """The model, and what it says about the rows that it was fitted on."""
 
     model: SNNModel
     labels: Labels
     table: ClusterTable
     core: Mask
+    point_of_row: Labels
+
+    @property
+    def leaves(self) -> Labels:
+        return take_rows(self.model.leaves, self.point_of_row)
 
 
-def cluster(rows: Rows, params: SNNParams, graph: NeighborGraph | None = None) -> Fit:
+def cluster(rows: Rows, params: SNNParams, graph: NeighborGraph | None = None) -> SNNFit:
     """Cluster rows by the neighbours that they share, taken from `graph` if there is one."""
     if graph is None:
-        graph = widest_graph(distinct_points(rows, params.metric), params)
+        distinct = distinct_points(rows, params.metric)
+        chosen = choose(params, len(distinct.copies))
+        graph = NeighborGraph.search(distinct, chosen.n_neighbors, params.metric)
     else:
         graph.check_made_from(rows, params.metric)
-    chosen = choose(graph, params)
-    graph = graph.cut(chosen.n_neighbors)
-    labels, core = label_points(graph, chosen, params)
-    model = SNNModel(params, chosen, rows.shape[1], graph.tree, labels, graph.squared_radius)
-    return _for_rows(rows, graph.point_of_row, model, core)
-
-
-def label_points(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
-    """Return the label of each distinct point, and whether it is core."""
-    groups, core = _grow_groups(graph, chosen, params)
-    if adopts_strays(chosen, graph.tree.points.shape[1]):
-        adopt_strays(graph, groups)
-    if params.assign_all:
-        assign_noise(graph.tree.points, groups)
-    return number_groups(graph.tree.points, graph.copies, groups), core
-
-
-def _grow_groups(graph: NeighborGraph, chosen: Chosen, params: SNNParams) -> tuple[Labels, Mask]:
-    """Join core points along strong links, and give each other point to its anchor's group."""
-    links = Links(graph.neighbors, count_shared(graph.neighbors), chosen.min_shared)
-    core = density(links, params.density) >= chosen.min_density
-    anchor = anchors(links, core)
-    if chosen.valley:
-        components = guarded_components(graph, links, core, anchor, chosen.valley)
-    else:
-        components = core_components(links, core)
-    return group_points(anchor, components, graph.copies, chosen.min_density), core
-
-
-def widest_graph(distinct: Distinct, params: SNNParams) -> NeighborGraph:
-    """Return the graph with as many neighbours as `choose` may want."""
-    ladder = resolution.candidates(params, *distinct.tree.points.shape)
-    return NeighborGraph.search(distinct, ladder[-1].n_neighbors, params.metric)
-
-
-def choose(graph: NeighborGraph, params: SNNParams) -> Chosen:
-    """Return the parameters with what is automatic filled in, by trying it on the graph."""
-    n_points, dimensions = graph.tree.points.shape
-    ladder = resolution.candidates(params, n_points, dimensions, graph.n_neighbors)
-    return ladder[resolution.most_lasting(label_rungs(graph, ladder, params)) if ladder[1:] else 0]
-
-
-def label_rungs(graph: NeighborGraph, ladder: list[Chosen], params: SNNParams) -> list[Labels]:
-    """Return the labels of the distinct points under each of the settings, noise included."""
-    params = replace(params, assign_all=False)
-
-    def label(rung: Chosen) -> Labels:
-        return label_points(graph.cut(rung.n_neighbors), rung, params)[0]
-
-    if len(graph.copies) > resolution.MOST_SEARCHED:
-        return list(map(label, ladder))
-    return parallel_map(label, ladder[::-1])[::-1]  # the slowest first
-
-
-def _for_rows(rows: Rows, point_of_row: Labels, model: SNNModel, core: Mask) -> Fit:
-    """Hand each point's results to its rows, and measure the clusters on those."""
-    labels = take_rows(model.labels, point_of_row)
+        chosen = choose(params, len(graph.copies), graph.n_neighbors)
+    model, core = cluster_points(graph.cut(chosen.n_neighbors), params, chosen, rows.shape[1])
+    labels = take_rows(model.labels, graph.point_of_row)
     totals = total_rows(rows, labels, model.n_clusters, model.metric)
     table = measure_clusters(rows, labels, totals, model.metric)
-    return Fit(model, labels, table, take_rows(core, point_of_row))
+    return SNNFit(model, labels, table, take_rows(core, graph.point_of_row), graph.point_of_row)
+
+
+def cluster_points(
+    graph: NeighborGraph, params: SNNParams, chosen: Chosen, n_columns: int
+) -> tuple[SNNModel, Mask]:
+    """Return the model of the distinct points, and which of them are core."""
+    links = Links(graph.neighbors, count_shared(graph.neighbors), chosen.min_shared)
+    core = core_points(links, params.density, chosen.min_density)
+    grow = _tree_of_valleys if needs_basins(params) else _tree_of_components
+    leaves, tree = grow(graph, links, core, params, chosen)
+    core &= leaves != NOISE
+    if params.assign_all:
+        assign_noise(graph.tree.points, leaves)
+        tree = replace(tree, sizes=np.bincount(leaves - NOISE, graph.copies)[1:].astype(float))
+    parts = params, chosen, n_columns, graph.tree, graph.squared_radius
+    return SNNModel(*parts, leaves=leaves, hierarchy=tree), core
+
+
+def _tree_of_components(
+    graph: NeighborGraph, links: Links, core: Mask, _: SNNParams, chosen: Chosen
+) -> tuple[Labels, ClusterTree]:
+    groups = paper_groups(links, core, graph.copies, chosen.min_density)[0]
+    census, points = take_census(graph.tree.points, graph.copies, groups), graph.tree.points
+    leaves = np.empty(len(groups), np.int32)
+    leaves[census.groups], tree = flat_tree(
+        census.sizes, points[census.smallest], chosen.min_cluster_size
+    )
+    return relabel(groups, leaves), tree
+
+
+def _tree_of_valleys(
+    graph: NeighborGraph, links: Links, core: Mask, params: SNNParams, chosen: Chosen
+) -> tuple[Labels, ClusterTree]:
+    points, copies = graph.tree.points, graph.copies.astype(np.float64)
+    nodes = node_graph(points, copies, survey(points, copies, graph.neighbors), links, core, chosen)
+    field = field_of(nodes, params.metric, seeks_background=chosen.valley > 0)
+    return tree_of_nodes(nodes, field, tree_rules(params, chosen, graph.n_neighbors))

@@ -1,4 +1,4 @@
-"""A fitted SNN model: the distinct points, each with its label and its reach."""
+"""A fitted SNN model: the distinct points, each with its leaf and the radius of its list."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Self
@@ -10,39 +10,51 @@ from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.core.metrics import dimensions, map_blocks, usable
 from covey.core.model import State, check_columns
-from covey.core.params import Metric, check_whole
+from covey.core.params import check_whole
+from covey.hierarchy.model import Nodes, TreeModel, tree_from_state, tree_state
 from covey.jit.threads import thread_count
+from covey.neighbors.distinct import hashes_of
 from covey.neighbors.search import search
-from covey.neighbors.tree import Tree, storage_type, tree_of_ordered
+from covey.neighbors.tree import LEAF, Tree, storage_type, tree_of_ordered
 from covey.snn.params import Chosen, SNNParams
 
 
 @dataclass(frozen=True, eq=False)
-class SNNModel:
-    """Follows `covey.core.model.Model`."""
+class SNNModel(TreeModel):
+    """Labelled points. A row takes the label of the nearest, if it would be in that one's list."""
 
-    params: SNNParams
+    given: SNNParams
     settings: Chosen
-    n_columns: int
+    width: int
     tree: Tree
-    labels: Labels  # of the tree's points
-    reach: Floats  # the squared chord from each point to its last neighbour
+    squared_radius: Floats  # from each point to its last neighbour
 
     @property
-    def metric(self) -> Metric:
-        return self.params.metric
+    def params(self) -> SNNParams:
+        return self.given
 
     @property
-    def n_clusters(self) -> int:
-        return int(self.labels.max()) + 1
+    def n_columns(self) -> int:
+        return self.width
+
+    @property
+    def nodes(self) -> Nodes:
+        """The points of a leaf share its rows equally, as their own copies are not kept."""
+        places = self.leaves - NOISE
+        shares = np.append(1, self.hierarchy.sizes) / np.bincount(places).clip(1)
+        return Nodes(self.tree.points, shares[places], np.zeros(len(places)))
+
+    def neighborhoods(self) -> tuple[Floats, Floats]:
+        radii = np.sqrt(self.squared_radius)
+        return radii, radii
 
     @property
     def chosen(self) -> dict[str, Any]:
         return asdict(self.settings)
 
     def predict(self, rows: Rows) -> Labels:
-        """Return the label of each row's nearest point, or noise beyond that point's reach."""
-        check_columns(self, rows)
+        """Return the label of each row's nearest point, or noise beyond that point's list."""
+        check_columns(self.n_columns, rows)
         labels = np.empty(len(rows), np.int32)
 
         def label(points: Points, span: slice) -> None:
@@ -50,15 +62,20 @@ class SNNModel:
             closest = found.indices[:, 0]
             labels[span] = self.labels.take(closest)
             if not self.params.assign_all:
-                labels[span][found.squared_radius > self.reach.take(closest)] = NOISE
+                labels[span][found.squared_radius > self.squared_radius.take(closest)] = NOISE
 
         list(map_blocks(label, rows, self.metric, "labels", _block_size(rows)))
         return labels
 
     def to_state(self) -> State:
-        values = {"params": asdict(self.params), "chosen": self.chosen, "n_columns": self.n_columns}
-        arrays = {"points": self.tree.points, "labels": self.labels, "reach": self.reach}
-        return State(values, arrays)
+        """Within a leaf of the k-d tree the points go by hash, so that no input order shows."""
+        points = self.tree.points
+        order = np.argsort(np.arange(len(points)) // LEAF << 32 | hashes_of(points))
+        values, arrays = tree_state(self.leaves[order], self.hierarchy)
+        values |= {"params": asdict(self.params), "chosen": self.chosen, "n_columns": self.width}
+        return State(
+            values, arrays | {"points": points[order], "reach": self.squared_radius[order]}
+        )
 
     @classmethod
     def from_state(cls, state: State) -> Self:
@@ -66,23 +83,21 @@ class SNNModel:
         try:
             params = SNNParams(**state.values["params"])
             settings, n_columns = Chosen(**state.values["chosen"]), state.values["n_columns"]
-            points, labels, reach = (state.arrays[name] for name in ("points", "labels", "reach"))
+            points, squares = state.arrays["points"], state.arrays["reach"]
+            parts = tree_from_state(state, np.ones(len(points)))
         except (KeyError, TypeError) as error:
             raise CoveyError(f"The SNN model is not whole: {error}.") from error
         check_whole("n_columns", n_columns, 1)
         whole = (
-            labels.ndim == 1
-            and labels.dtype == np.int32
-            and points.shape == (len(labels), dimensions(n_columns, params.metric))
-            and reach.shape == labels.shape != (0,)
-            and NOISE <= labels.min() <= labels.max() < len(labels)
-            and (reach >= 0).all()
+            points.shape == (len(squares), dimensions(n_columns, params.metric))
+            and squares.ndim == 1
+            and (squares >= 0).all()
             and usable(np.array([[points.min(), points.max()]]), "euclidean").all()
         )
         if not whole:
             raise CoveyError("The SNN model is not whole: its arrays do not fit together.")
         tree = tree_of_ordered(for_kernel(points, storage_type(points)), np.arange(len(points)))
-        return cls(params, settings, n_columns, tree, labels, for_kernel(reach, np.float64))
+        return cls(params, settings, n_columns, tree, for_kernel(squares, np.float64), **parts)
 
 
 def _block_size(rows: Rows) -> int:

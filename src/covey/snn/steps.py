@@ -29,18 +29,34 @@ class Links(NamedTuple):
     min_shared: int
 
 
-def density(links: Links, kind: Density) -> Indices:
-    """Return each point's number of strong links, or the sum of its similarities."""
+def core_points(links: Links, kind: Density, min_density: int) -> Mask:
+    """Return which points have enough strong links, or a large enough sum of similarities."""
     result = np.empty(len(links.shared), np.int64)
     weakest = 0 if kind == "sum" else links.min_shared
     parallel_map(
         lambda span: _density(links.shared[span], weakest, kind == "sum", result[span]),
         _tasks(links),
     )
-    return result
+    return result >= min_density
 
 
-def core_components(links: Links, core: Mask) -> Labels:
+def paper_groups(
+    links: Links, core: Mask, copies: Indices, min_density: int
+) -> tuple[Labels, Labels]:
+    """Return each point's group or NOISE, and each core point's component, named by a point.
+
+    A point joins the core point of its strongest link. A heavy noise point is a group of its own.
+    """
+    components, (anchor, groups) = (
+        _core_components(links, core),
+        np.empty((2, len(copies)), np.int32),
+    )
+    parallel_map(lambda span: _anchor(links, core, span.start, span.stop, anchor), _tasks(links))
+    _group(anchor, components, copies, min_density, groups)
+    return groups, components
+
+
+def _core_components(links: Links, core: Mask) -> Labels:
     """Return the smallest point that strong links between core points connect each point to."""
     parents = np.arange(len(core), dtype=np.int32)
     leaving = np.zeros(len(links.shared), np.bool_)
@@ -51,20 +67,6 @@ def core_components(links: Links, core: Mask) -> Labels:
     )
     _join_across(links, core, np.flatnonzero(leaving), parents)
     return parents
-
-
-def anchors(links: Links, core: Mask) -> Labels:
-    """Return the core point whose cluster each point belongs to: itself, another, or NOISE."""
-    result = np.empty(len(links.shared), np.int32)
-    parallel_map(lambda span: _anchor(links, core, span.start, span.stop, result), _tasks(links))
-    return result
-
-
-def group_points(anchor: Labels, components: Labels, copies: Indices, min_density: int) -> Labels:
-    """Return each point's component or NOISE. A heavy enough noise point is a group of its own."""
-    groups = np.empty(len(anchor), np.int32)
-    _group(anchor, components, copies, min_density, groups)
-    return groups
 
 
 def _tasks(links: Links) -> list[slice]:

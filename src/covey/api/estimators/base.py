@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from covey.api.estimators.geometry import SKIPPED, fitting_geometry, reading_geometry
 from covey.cfplus.params import CFPlusParams
-from covey.core.arrays import Rows
+from covey.core.arrays import Floats, Labels, Rows
 from covey.core.columns import longitude_first, swapped
 from covey.core.errors import CoveyError
 from covey.core.inputs import check_filled, read_rows, swap_axes
@@ -49,6 +50,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
     _scaling: Scaling | None = None  # only in a model from `covey cluster --scale`
     _fitted_metric: Metric
     _implied_metric: Metric | None = None  # by the CRS of the fitted geometry
+    _row_leaves: Labels | None = None  # the leaf of each fitted row that was not skipped
     _longitude_first = False  # in the fitted columns; the model always has latitude first
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -56,8 +58,38 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         for name, method in list(vars(cls).items()):
             if name in ("fit", "partial_fit"):
                 setattr(cls, name, fitting_geometry(method))
-            elif name in ("predict", "score_samples"):
+            elif name == "predict":
                 setattr(cls, name, reading_geometry(method))
+
+    def cut(self, n_clusters: int) -> Self:
+        """Return a fitted copy with that many clusters, from the same tree. Cuts nest.
+
+        Below the number of roots the nearest roots join. Past the number of leaves it is an error.
+        """
+        check_is_fitted(self)
+        with self._running():
+            model, other = self.model_.cut(n_clusters), copy(self)
+            other.n_clusters = n_clusters
+            other._adopt(model)
+            labels = other.__dict__.pop("labels_", None)
+            if labels is not None and self._row_leaves is not None:
+                other.labels_ = labels.copy()
+                other.labels_[labels != SKIPPED] = model.labels_of(self._row_leaves)
+            other.table_ = other._table_of_cut()
+        return other
+
+    @reading_geometry
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """Return, from 0 to 1, how firmly each row belongs to the nearest cluster."""
+        check_is_fitted(self)
+        with self._running():
+            scores: Floats = self.model_.score_samples(self._rows(X, reset=False))
+        return scores
+
+    @property
+    def hierarchy_(self) -> pd.DataFrame:
+        """The nodes of the cluster tree, the leaves first: `parent`, `size`, `cluster`."""
+        return pd.DataFrame(self.model_.hierarchy.nodes())
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model to one file, for `covey.load` and `covey predict`.
@@ -175,6 +207,10 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         given["metric"] = self._implied_metric or self.metric
         return self._kind(**given)
 
+    def _table_of_cut(self) -> ClusterTable:
+        table: ClusterTable = self.model_.estimated_table()
+        return table
+
     def _adopt(self, model: Any) -> None:
         """Set the fitted attributes that follow from the model."""
         raise NotImplementedError
@@ -191,7 +227,9 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
             self.labels_ = saved.labels
         if saved.core is not None:
             self.core_sample_indices_ = np.flatnonzero(saved.core)
-        self.table_ = saved.table
+        if saved.probabilities is not None:
+            self.probabilities_ = saved.probabilities
+        self.table_, self._row_leaves = saved.table, saved.leaves
 
     def _saved(self) -> Saved:
         labels, core = getattr(self, "labels_", None), None
@@ -201,4 +239,7 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
             core = np.zeros(len(labels), bool)
             core[self.core_sample_indices_] = True
         saved = Saved(self.model_, self._columns or None, labels, core, self.table_, self._scaling)
+        if labels is not None:
+            probabilities = getattr(self, "probabilities_", None)
+            saved = saved._replace(leaves=self._row_leaves, probabilities=probabilities)
         return saved._replace(longitude_first=self._longitude_first)

@@ -25,20 +25,23 @@ class CFPlus(Clusterer[CFPlusParams]):
     """Clusters of any shape in one pass, with memory that follows the microclusters, not the rows.
 
     Rows are summarised in a CF+ tree, and microclusters closer than the threshold are linked into
-    clusters (Ryu and Jung 2020), which are then split where the density dips.
+    clusters (Ryu and Jung 2020). Those are split where the density dips, and a background is noise.
 
     Parameters
     ----------
     threshold : float or "auto"
         The distance that counts as near: metres for geo, 1 - cos for cosine. Groups of rows closer
         than this can join, and a row beyond twice this from every microcluster is noise.
+    min_samples : int or "auto"
+        As in DBSCAN, a place is dense if this many rows lie within the threshold of it. "auto"
+        follows the background if there is one, and is 1 otherwise.
     valley : float from 0 to 1
         Two density peaks stay apart if the best path between them dips below this share of the
         lower one. 0 gives the paper's rule: plain connected components.
     min_cluster_size : int
         Smaller clusters become noise.
     n_clusters : int or None
-        Ask for this many clusters, built around the most prominent peaks.
+        Ask for this many clusters: the cluster tree is cut there.
     branching_factor, leaf_size : int
         The most entries in an inner node and in a leaf.
     max_microclusters : int or None
@@ -60,6 +63,9 @@ class CFPlus(Clusterer[CFPlusParams]):
     n_clusters_ : int
     threshold_ : float
         The threshold in use.
+    min_samples_ : int or "auto"
+    hierarchy_ : DataFrame
+        The nodes of the cluster tree, which `cut` cuts elsewhere.
     clusters_ : DataFrame
         For each cluster: size, centre, radius, and the position of the row nearest the centre.
     microclusters_ : Microclusters
@@ -72,6 +78,7 @@ class CFPlus(Clusterer[CFPlusParams]):
         self,
         threshold: float | Auto = CFPlusParams.threshold,
         *,
+        min_samples: int | Auto = CFPlusParams.min_samples,
         valley: float = CFPlusParams.valley,
         min_cluster_size: int = CFPlusParams.min_cluster_size,
         n_clusters: int | None = CFPlusParams.n_clusters,
@@ -84,6 +91,7 @@ class CFPlus(Clusterer[CFPlusParams]):
         verbose: bool = False,
     ) -> None:
         self.threshold = threshold
+        self.min_samples = min_samples
         self.valley = valley
         self.min_cluster_size = min_cluster_size
         self.n_clusters = n_clusters
@@ -96,10 +104,10 @@ class CFPlus(Clusterer[CFPlusParams]):
         self.verbose = verbose
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Cluster the rows of X. Whole-number weights act as copies of a row, others as shares."""
+        """Cluster the rows of X. Weights are counts, scaled up only if their mean is under 1."""
         with self._fitting():
             params, rows = self._params(), self._rows(X, reset=True)
-            model, self.labels_, self.table_ = cluster(
+            model, self.labels_, self.table_, self._row_leaves = cluster(
                 rows, params, _weights(sample_weight, len(rows))
             )
             self._adopt(model)
@@ -184,6 +192,11 @@ class CFPlus(Clusterer[CFPlusParams]):
         """The threshold in use, whether given or chosen."""
         return self.model_.threshold
 
+    @property
+    def min_samples_(self) -> int | Auto:
+        """The number in use: 1 with no background, and "auto" where it follows a background."""
+        return self.model_.min_samples
+
     def _finish(self) -> Self:
         check_is_fitted(self)
         with self._running():
@@ -197,7 +210,7 @@ class CFPlus(Clusterer[CFPlusParams]):
     def _go_on(self, stream: Stream, last_batch: Any) -> None:
         for name in _RESULTS:
             self.__dict__.pop(name, None)
-        self._stream, self._last_batch = stream, last_batch
+        self._stream, self._last_batch, self._row_leaves = stream, last_batch, None
 
 
 def _weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

@@ -75,8 +75,6 @@ def _present(estimator: Any, rows: NDArray[Any], metric: str, names: list[str]) 
 def _spread_results(estimator: Any, present: Mask, has_table: bool) -> None:
     positions = np.flatnonzero(present)
     estimator.labels_ = _spread(estimator.labels_, present)
-    if hasattr(estimator, "probabilities_"):
-        estimator.probabilities_ = _spread(estimator.probabilities_, present)
     if hasattr(estimator, "core_sample_indices_"):
         estimator.core_sample_indices_ = positions[estimator.core_sample_indices_]
     if has_table:

@@ -1,5 +1,6 @@
 """The scikit-learn face of shared-nearest-neighbour clustering."""
 
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -7,9 +8,12 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from covey.api.estimators.base import Clusterer
-from covey.core.arrays import Labels
+from covey.api.estimators.geometry import SKIPPED
+from covey.core.arrays import Floats, Labels
 from covey.core.errors import CoveyError
+from covey.core.metrics import unembed
 from covey.core.params import Auto, Metric
+from covey.core.table import ClusterTable, measure_clusters, total_rows
 from covey.neighbors.graph import NeighborGraph
 from covey.snn.fit import cluster
 from covey.snn.model import SNNModel
@@ -37,6 +41,10 @@ class SNN(Clusterer[SNNParams]):
     valley : float from 0 to 1, or "auto"
         Two density peaks stay apart if the best path between them dips below this share of the
         lower one. "auto" turns this off only when the first three parameters are all given.
+    min_cluster_size : int or "auto"
+        Smaller clusters become noise. "auto" is 5, or 1 if `valley` is off.
+    n_clusters : int or None
+        Ask for this many clusters: the cluster tree is cut there.
     metric : "euclidean", "cosine" or "geo"
         "geo" takes latitude then longitude in degrees, and measures in metres.
     assign_all : bool
@@ -55,7 +63,11 @@ class SNN(Clusterer[SNNParams]):
     n_clusters_ : int
     clusters_ : pandas.DataFrame
         Each cluster's size, centre, radius and representative row.
-    n_neighbors_, min_shared_, min_density_, valley_
+    hierarchy_ : pandas.DataFrame
+        The nodes of the cluster tree, which `cut` cuts elsewhere.
+    probabilities_ : float array of shape (rows,)
+        How firmly each row belongs to its cluster, from 0 to 1; 0 for noise.
+    n_neighbors_, min_shared_, min_density_, valley_, min_cluster_size_
         The values in use, whether given or chosen.
 
     Examples
@@ -66,6 +78,7 @@ class SNN(Clusterer[SNNParams]):
     """
 
     _kind = SNNParams
+    _point_of_row: Labels | None = None  # of the fitted rows that were not skipped
 
     def __init__(
         self,
@@ -75,6 +88,8 @@ class SNN(Clusterer[SNNParams]):
         *,
         density: Density = SNNParams.density,
         valley: float | Auto = SNNParams.valley,
+        min_cluster_size: int | Auto = SNNParams.min_cluster_size,
+        n_clusters: int | None = SNNParams.n_clusters,
         metric: Metric = SNNParams.metric,
         assign_all: bool = SNNParams.assign_all,
         n_jobs: int | None = None,
@@ -85,6 +100,8 @@ class SNN(Clusterer[SNNParams]):
         self.min_density = min_density
         self.density = density
         self.valley = valley
+        self.min_cluster_size = min_cluster_size
+        self.n_clusters = n_clusters
         self.metric = metric
         self.assign_all = assign_all
         self.n_jobs = n_jobs
@@ -100,6 +117,7 @@ class SNN(Clusterer[SNNParams]):
             )
         with self._fitting():
             result = cluster(self._rows(X, reset=True), params, graph)
+            self._point_of_row, self._row_leaves = result.point_of_row, result.leaves
             self._adopt(result.model)
             self.labels_, self.table_ = result.labels, result.table
             self.core_sample_indices_ = np.flatnonzero(result.core)
@@ -114,7 +132,26 @@ class SNN(Clusterer[SNNParams]):
         with self._running():
             return self.model_.predict(self._rows(X, reset=False))
 
+    @cached_property
+    def probabilities_(self) -> Floats:  # type: ignore[override]
+        """How firmly each fitted row belongs to its cluster, from 0 to 1; 0 for noise."""
+        if self._point_of_row is None:
+            raise AttributeError("Only a fit gives probabilities_. Use score_samples.")
+        probabilities = np.full(len(self.labels_), np.nan)
+        probabilities[self.labels_ != SKIPPED] = self.model_.firmness[self._point_of_row]
+        return probabilities
+
+    def _table_of_cut(self) -> ClusterTable:
+        if self._point_of_row is None:
+            return super()._table_of_cut()
+        model, fitted = self.model_, np.flatnonzero(self.labels_ != SKIPPED)
+        rows = unembed(model.tree.points, model.metric)[self._point_of_row]
+        totals = total_rows(rows, self.labels_[fitted], model.n_clusters, model.metric)
+        return measure_clusters(rows, self.labels_[fitted], totals, model.metric).among(fitted)
+
     def _adopt(self, model: SNNModel) -> None:
+        if self._point_of_row is not None:
+            self.__dict__.pop("probabilities_", None)
         self.model_ = model
         self.n_clusters_ = model.n_clusters
         for name, value in model.chosen.items():

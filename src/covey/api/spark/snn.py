@@ -21,6 +21,7 @@ from covey.engines.base import Engine, Packet
 from covey.engines.job import Inbox, Job, pack
 from covey.engines.spark.engine import SparkEngine, SparkMail, SparkRound
 from covey.engines.spark.tasks import Batches
+from covey.hierarchy.model import saved_tree, tree_state
 from covey.jit.threads import spans
 from covey.snn.job import fit as job
 from covey.snn.job.cells import Cells
@@ -105,7 +106,8 @@ class SNNModel(_SNNParams, ClustererModel):
             "cells": model.cells,
             "fitted_cells": counted.count(),
         }
-        return State(values, sizes), cells
+        tree = tree_state(np.empty(0, np.int32), model.hierarchy)
+        return State(values | tree.values, sizes | tree.arrays), cells
 
     def _from_data(self, state: State, data: SparkMail) -> None:
         values, arrays = state
@@ -119,7 +121,7 @@ class SNNModel(_SNNParams, ClustererModel):
         fitted.hold()
         params, chosen = SNNParams(**values["params"]), Chosen(**values["chosen"])
         points = CellPoints(fitted)
-        model = CellModel(params, chosen, values["n_columns"], arrays["sizes"], cells, points)
+        model = CellModel(params, chosen, values["n_columns"], saved_tree(state), cells, points)
         self._adopt(model, data.engine)
         if self.model is model:
             self._files, self._spare = data.frame.inputFiles(), archived.detached()
@@ -161,4 +163,5 @@ def _archive_cell(open_cell: Opener, cell: int, packets: Iterable[Packet]) -> It
 
 def _restore_cell(cell: int, packets: Iterable[Packet]) -> Iterator[Packet]:
     for packet in packets:
-        yield pack(cell, Fitted(**from_packet(packet).arrays), cell)
+        arrays = from_packet(packet).arrays  # in format 1 each cluster is a leaf
+        yield pack(cell, Fitted(**{"leaves": arrays["labels"]} | arrays), cell)

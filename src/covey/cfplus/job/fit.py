@@ -1,7 +1,8 @@
 """CF+ERC on MapReduce (Ryu and Jung 2020, section III).
 
 Map tasks summarise their splits, reduce tasks build a tree for each region of space, and the driver
-links what lies along the borders. The driver holds microclusters and bounded samples, never rows.
+links what lies along the borders, or grows the cluster tree. It holds microclusters and bounded
+samples, never rows.
 """
 
 from collections.abc import Iterable
@@ -11,8 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus.group import group_microclusters
-from covey.cfplus.job.links import Report, describe, group_regions
+from covey.cfplus.density import group_components
+from covey.cfplus.erc import link_components
+from covey.cfplus.fit import model_of
+from covey.cfplus.job.links import Report, link_regions
 from covey.cfplus.job.regions import Regions, choose_regions
 from covey.cfplus.job.start import begin
 from covey.cfplus.model import CFPlusModel
@@ -37,7 +40,7 @@ _MOST_SAMPLED_VALUES = 1 << 13  # from one split, unless a sample size is given
 _LABELLED_VALUES = 1 << 22
 
 
-class Fit(NamedTuple):
+class JobFit(NamedTuple):
     model: CFPlusModel
     totals: Totals  # of the rows of each cluster
     costs: list[RoundCost]
@@ -47,6 +50,7 @@ class Digest(NamedTuple):
     """What the driver learns of one split's summary."""
 
     weight_totals: WeightTotals
+    halvings: int
     size: int
     sample: Entries  # those with the smallest of random keys, as in reservoir sampling
     keys: Floats
@@ -58,20 +62,19 @@ class Shipment(NamedTuple):
 
 
 class Subtotals(NamedTuple):
-    """The totals of the clusters that have rows in one split."""
+    """The totals of the leaves that have rows in one split."""
 
-    clusters: Indices
+    leaves: Indices
     totals: Totals
 
 
-def cluster(splits: Splits, params: CFPlusParams, plan: Plan) -> Fit:
+def cluster(splits: Splits, params: CFPlusParams, plan: Plan) -> JobFit:
     """Return the model of the usable rows, its clusters numbered by their rows."""
     with Job(splits.engine) as job:
-        stream = begin(job, splits, params)
-        assert stream.summary is not None
-        draft, totals = stream.summary.growing(partial(_draft, job, splits, stream, plan))
-        model, _, totals = draft.renumbered(totals or _total(job, splits, draft))
-    return Fit(model, totals, job.costs)
+        empty, columns = begin(job, splits, params)
+        draft, totals = empty.growing(partial(_draft, job, splits, columns, plan))
+        model, _, totals = draft.counted(totals or _total(job, splits, draft))
+    return JobFit(model, totals, job.costs)
 
 
 def for_sharing(model: CFPlusModel) -> CFPlusModel:
@@ -80,11 +83,10 @@ def for_sharing(model: CFPlusModel) -> CFPlusModel:
 
 
 def _draft(
-    job: Job, splits: Splits, stream: Stream, plan: Plan, empty: Summary
+    job: Job, splits: Splits, columns: int, plan: Plan, empty: Summary
 ) -> tuple[CFPlusModel, Totals | None]:
     """Return the grouped microclusters at the threshold of `empty`, and their totals if known."""
-    summariser = empty.summariser
-    mapped = job.scan(splits, partial(_summarise, empty, stream.n_columns, plan))
+    mapped = job.scan(splits, partial(_summarise, empty, columns, plan))
     reports = job.collect("map", mapped, Digest, TooManyMicroclusters)
     for refusal in reports.all(TooManyMicroclusters):
         raise refusal
@@ -92,21 +94,23 @@ def _draft(
     weight_totals = reduce(
         WeightTotals.plus, (digest.weight_totals for digest in digests), WeightTotals()
     )
-    regions = _plan_regions(job, digests, plan)
+    halvings = min((digest.halvings for digest in digests), default=0)
+    summariser = replace(empty.summariser, halvings=halvings)
+    params, regions = summariser.params, _plan_regions(job, digests, plan)
     if regions is None:
         is_whole = all(digest.sample.size == digest.size for digest in digests)
         parts = [digest.sample for digest in digests] if is_whole else job.fetch(mapped, Entries)
-        summary, tree = Summary(summariser, tuple(parts), weight_totals).finished()
-        entries = tree.microclusters
-        _check_size(job, entries.size, summariser)
-        groups = group_microclusters(tree, summariser.threshold, weight_totals.unit, stream.params)
     else:
         reduced = _reduce_by_region(job, mapped, regions, summariser)
-        entries, groups = group_regions(job, reduced, summariser)
-        summary = Summary(summariser, (entries,), weight_totals)
-    stream = replace(stream, summary=summary)
-    draft = CFPlusModel.of_groups(stream, summariser.distance, entries, groups)
-    return draft, None if regions else draft.settled_totals()
+        if params.follows_paper:
+            entries, components = link_regions(job.fetch(reduced, Report), summariser)
+            stream = Stream(params, columns, Summary(summariser, (entries,), weight_totals))
+            found = group_components(entries, components, 1.0, params.min_cluster_size)
+            return CFPlusModel.of(stream, entries, found), None
+        parts = job.fetch(reduced, Entries)
+    draft = model_of(Summary(summariser, tuple(parts), weight_totals), columns)
+    _check_size(job, draft.entries.size, summariser)
+    return draft, draft.settled_totals()
 
 
 def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None:
@@ -125,24 +129,23 @@ def _plan_regions(job: Job, digests: list[Digest], plan: Plan) -> Regions | None
     return choose_regions(sample[order[:size]], n_regions, n_tasks, plan.seed)
 
 
-def _reduce_by_region(
-    job: Job, mapped: Mail, regions: Regions, summariser: Summariser
-) -> list[Report]:
+def _reduce_by_region(job: Job, mapped: Mail, regions: Regions, summariser: Summariser) -> Mail:
     n_splits = max(task.part for task in job.costs[-1].tasks) + 1
     routed = job.exchange(partial(_route, regions), n_splits, of(mapped, Entries))
     n_tasks = int(regions.tasks.max()) + 1
     reduced = job.exchange(partial(_reduce, regions, summariser), n_tasks, of(routed, Shipment))
     sizes = job.collect("reduce", reduced, int).all(int)
-    _check_size(job, sum(sizes), summariser)
-    return job.fetch(reduced, Report)
+    if not summariser.halvings:
+        _check_size(job, sum(sizes), summariser)
+    return reduced
 
 
 def _total(job: Job, splits: Splits, model: CFPlusModel) -> Totals:
     counted = job.scan(splits, partial(_add_up, for_sharing(model)))
-    totals = Totals(*(np.zeros_like(part) for part in model.entry_totals()))
-    for clusters, part in job.collect("total", counted, Subtotals, hold=False).all(Subtotals):
-        totals.sizes[clusters] += part.sizes
-        totals.sums[clusters] += part.sums
+    totals = Totals(*(np.zeros_like(part) for part in model.leaf_totals()))
+    for leaves, part in job.collect("total", counted, Subtotals, hold=False).all(Subtotals):
+        totals.sizes[leaves] += part.sizes
+        totals.sums[leaves] += part.sums
     return totals
 
 
@@ -172,14 +175,24 @@ def _summarise(
         summary = reduce(Summary.plus, usable_blocks(batches, metric, values, columns), empty)
         if not summary.parts:
             return
-        (entries,) = (summary.compacted() if len(summary.parts) > 1 else summary).parts
+        summary = summary.compacted() if len(summary.parts) > 1 else summary
+        (entries,) = summary.parts
     except TooManyMicroclusters as refusal:
         yield DRIVER, refusal  # an engine would retry a task that raised it
         return
     keys = np.random.default_rng([plan.seed, split]).random(entries.size)
     most = plan.sample_size or max(_MOST_SAMPLED_VALUES // dimensions, 256)
     kept = np.sort(np.argsort(keys)[:most])
-    yield DRIVER, Digest(summary.weight_totals, entries.size, entries.take(kept), keys[kept])
+    yield (
+        DRIVER,
+        Digest(
+            summary.weight_totals,
+            summary.summariser.halvings,
+            entries.size,
+            entries.take(kept),
+            keys[kept],
+        ),
+    )
     yield split, entries
 
 
@@ -189,21 +202,28 @@ def _route(regions: Regions, _: int, inbox: Inbox) -> Outbox:
         yield regions.tasks[region], Shipment(region, entries.take(members))
 
 
-def _reduce(regions: Regions, summariser: Summariser, task: int, inbox: Inbox) -> Outbox:
+def _reduce(regions: Regions, summariser: Summariser, _: int, inbox: Inbox) -> Outbox:
     # A region is convex, so with a tree of its own its microclusters stay inside it.
     shipments = inbox.all(Shipment)
     for region in sorted({shipment.region for shipment in shipments}):
         parts = [entries for to, entries in shipments if to == region]
+        if not summariser.params.follows_paper:
+            entries = summariser.condense(Entries.join(parts))
+            yield from ((DRIVER, entries.size), (DRIVER, entries))
+            continue
         tree = summariser.tree(summariser.gather(Entries.join(parts)))
         margins = regions.margins(tree.microclusters.means, region)
         yield DRIVER, tree.microclusters.size
-        yield DRIVER, describe(task, tree, margins, summariser)
+        yield (
+            DRIVER,
+            Report(tree.microclusters, margins, link_components(tree, summariser.threshold)),
+        )
 
 
 def _add_up(model: CFPlusModel, _: int, batches: Iterable[Rows]) -> Outbox:
     blocks = usable_blocks(batches, model.metric, _LABELLED_VALUES, model.n_columns)
-    totals = Totals(np.zeros(model.n_clusters), np.zeros((model.n_clusters, 1)))
+    totals = Totals(np.zeros(n_leaves := model.hierarchy.n_leaves), np.zeros((n_leaves, 1)))
     for rows in blocks:
-        totals = totals.plus(model.predict_and_total(rows)[1])
+        totals = totals.plus(model.leaves_and_totals(rows)[1])
     present = np.flatnonzero(totals.sizes)
     yield DRIVER, Subtotals(present, Totals(totals.sizes[present], totals.sums[present]))

@@ -1,28 +1,17 @@
 """Settle the threshold and the grid of a job, from the very rows that a fit in memory would use."""
 
 from collections.abc import Iterable
-from functools import partial, reduce
-from itertools import accumulate
-from typing import NamedTuple
+from functools import partial
 
 import numpy as np
 
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.summary.sample import (
-    PlaceSample,
-    RowSample,
-    Sample,
-    empty_sample,
-    sample_positions,
-    sampled_entries,
-)
-from covey.cfplus.summary.stream import Stream
-from covey.cfplus.summary.summary import ANCHOR_ROWS
-from covey.core.arrays import Floats, Indices, Rows, distinct_values
-from covey.core.errors import CoveyError
-from covey.core.metrics import BLOCK_VALUES, dimensions, embed
+from covey.cfplus.resolution import choose_threshold
+from covey.cfplus.summary.sample import PointSample
+from covey.cfplus.summary.summary import ANCHOR_ROWS, Summary
+from covey.core.arrays import Points, Rows
+from covey.core.metrics import BLOCK_VALUES, dimensions, unembed
 from covey.core.params import Metric
-from covey.core.table import NO_WEIGHTS
 from covey.engines.base import Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, of
 from covey.engines.rows import Count, columns_of, first_batches, usable_blocks
@@ -30,85 +19,38 @@ from covey.engines.rows import Count, columns_of, first_batches, usable_blocks
 _JOINERS = 4  # tasks that join the samples of the splits, which can be many
 
 
-class Picked(NamedTuple):
-    """The wanted rows of one split."""
-
-    rows: Floats
-
-
-def begin(job: Job, splits: Splits, params: CFPlusParams) -> Stream:
-    """Return a stream with its threshold and grid settled, and nothing summarised yet."""
-    automatic, sample = params.threshold == "auto", None
-    head = None if automatic else _usable_head(splits, params.metric)
-    if head is None:
-        head, sample = (
-            _sample_places(job, splits)
-            if params.metric == "geo"
-            else _sample_rows(job, splits, params.metric)
-        )
-    return Stream.settled(head, sample if automatic else None, params)
-
-
-def _usable_head(splits: Splits, metric: Metric) -> Floats | None:
-    """Return the usable ones of the first rows, which spares a pass over all of them."""
+def begin(job: Job, splits: Splits, params: CFPlusParams) -> tuple[Summary, int]:
+    """Return an empty summary with its threshold and grid settled, and the number of columns."""
+    draw, metric = partial(_draw, job, splits, params.metric), params.metric
+    threshold = choose_threshold(draw, params) if params.threshold == "auto" else params.threshold
     batches = first_batches(splits.head(ANCHOR_ROWS), ANCHOR_ROWS)
     blocks = list(usable_blocks(batches, metric, BLOCK_VALUES))
-    return np.concatenate(blocks) if blocks else None
+    head = np.concatenate(blocks) if blocks else unembed(draw(ANCHOR_ROWS), metric)
+    return Summary.start(head, float(threshold), params), head.shape[1]
 
 
-def _sample_places(job: Job, splits: Splits) -> tuple[Floats, Sample]:
-    """Return a stand-in for the first rows, as the grid on the Earth is fixed, and the sample."""
-    sampled = job.scan(splits, _sample_split)
-    joined = job.exchange(_join_samples, _JOINERS, of(sampled, PlaceSample))
-    samples = job.collect("sample", joined, PlaceSample, hold=False).all(PlaceSample)
-    columns = columns_of([Count(0, sample.seen, 2) for sample in samples])
-    return np.zeros((1, columns)), reduce(PlaceSample.joined, samples)
+def _draw(job: Job, splits: Splits, metric: Metric, size: int) -> Points:
+    sampled = job.scan(splits, partial(_sample_split, metric, size))
+    joined = job.exchange(_join_samples, _JOINERS, of(sampled, Count, PointSample))
+    reports = job.collect("sample", joined, Count, PointSample, hold=False)
+    columns_of(reports.all(Count))
+    return PointSample.joined(*reports.all(PointSample)).points
 
 
-def _sample_split(split: int, batches: Iterable[Rows]) -> Outbox:
-    sample = empty_sample(2, "geo")
-    for rows in usable_blocks(batches, "geo", 16 * BLOCK_VALUES):
-        sample = sample.plus(rows, NO_WEIGHTS)
-    yield split % _JOINERS, sample
+def _sample_split(metric: Metric, size: int, split: int, batches: Iterable[Rows]) -> Outbox:
+    count, sample = Count(split, 0, 0), None
+    for rows in usable_blocks(batches, metric, 16 * BLOCK_VALUES):
+        count = count.plus(rows)
+        sample = (sample or PointSample.empty(size, dimensions(rows.shape[1], metric))).plus(
+            rows, metric
+        )
+    yield split % _JOINERS, count
+    if sample:
+        yield split % _JOINERS, sample
 
 
 def _join_samples(_: int, inbox: Inbox) -> Outbox:
-    yield DRIVER, reduce(PlaceSample.joined, inbox.all(PlaceSample))
-
-
-def _sample_rows(job: Job, splits: Splits, metric: Metric) -> tuple[Floats, Sample]:
-    """Count the rows of each split, so that a second pass can pick rows by position."""
-    counted = job.scan(splits, partial(_count, metric))
-    counts = job.collect("count", counted, Count, hold=False).all(Count)
-    columns = columns_of(counts)
-    *starts, n_rows = accumulate((count.rows for count in counts), initial=0)
-    first = {count.split: start for count, start in zip(counts, starts, strict=True)}
-
-    positions = sample_positions(n_rows, dimensions(columns, metric))
-    wanted = distinct_values(np.arange(min(ANCHOR_ROWS, n_rows)), positions)
-    sampled = job.scan(splits, partial(_pick, metric, first, wanted))
-    picked = job.collect("sample", sampled, Picked, hold=False).all(Picked)
-    if sum(len(part.rows) for part in picked) != len(wanted):
-        raise CoveyError("The input changed between two passes over it. Cache it or save it first.")
-    rows = np.concatenate([part.rows for part in picked])
-    points = embed(rows[np.searchsorted(wanted, positions)], metric)
-    return rows[:ANCHOR_ROWS], RowSample(metric, sampled_entries(points), positions, n_rows)
-
-
-def _count(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
-    yield (
-        DRIVER,
-        reduce(Count.plus, usable_blocks(batches, metric, BLOCK_VALUES), Count(split, 0, 0)),
-    )
-
-
-def _pick(
-    metric: Metric, first: dict[int, int], wanted: Indices, split: int, batches: Iterable[Rows]
-) -> Outbox:
-    start, parts = first.get(split, 0), []
-    for rows in usable_blocks(batches, metric, BLOCK_VALUES):
-        low, high = np.searchsorted(wanted, [start, start + len(rows)])
-        parts.append(rows[wanted[low:high] - start])
-        start += len(rows)
-    if parts:
-        yield DRIVER, Picked(np.concatenate(parts))
+    yield from ((DRIVER, count) for count in inbox.all(Count))
+    samples = inbox.all(PointSample)
+    if len({sample.points.shape[1] for sample in samples}) == 1:  # else the counts tell the driver
+        yield DRIVER, PointSample.joined(*samples)

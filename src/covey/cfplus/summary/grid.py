@@ -18,6 +18,7 @@ from covey.jit.lanes import bits_of, prefetch
 MAX_DIMENSIONS = 3
 CACHED_CELLS, AHEAD = 8192, 128  # beyond so many cells, fetch those of so many rows ahead
 _STRAY_CELLS = 8
+_OFF_EDGE = 7 / 15  # where the anchor lies in its cell: on no edge at any number of halvings
 Triple = tuple[float, float, float]
 
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds to a whole number, which the low bits then hold
@@ -39,10 +40,12 @@ class CellTable(NamedTuple):
     shift: int
 
 
-def make_grid(threshold: float, anchor: Floats) -> Grid:
-    """Return the grid with a cell centred on `anchor`, so that it moves with the data."""
-    side = threshold / math.sqrt(max(len(anchor), 2))
-    x, y, z = [math.fmod(value, side) for value in anchor] + [0.0] * (3 - len(anchor))
+def make_grid(threshold: float, anchor: Floats, halvings: int = 0) -> Grid:
+    """Return a grid that moves with `anchor`. Its cells nest in those of fewer halvings."""
+    whole = threshold / math.sqrt(max(len(anchor), 2))
+    side = whole / 2**halvings
+    shift = side / 2 - whole * _OFF_EDGE
+    x, y, z = [math.fmod(value, whole) + shift for value in anchor] + [0.0] * (3 - len(anchor))
     return Grid(side, (x, y, z))
 
 

@@ -5,27 +5,26 @@ returns a new stream, so one that fails loses nothing.
 """
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any, cast
 
 import numpy as np
 
+from covey.cfplus.constants import FINE_CELLS
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
-from covey.cfplus.summary.sample import Sample, empty_sample, sample_from
+from covey.cfplus.summary.sample import PointSample
 from covey.cfplus.summary.summariser import Summariser, chunk_rows
 from covey.cfplus.summary.summary import Summary, WeightTotals
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Rows
 from covey.core.errors import CoveyError
-from covey.core.metrics import check_rows, dimensions, from_chord, to_chord
+from covey.core.metrics import check_rows, dimensions
 from covey.core.model import State
 from covey.core.table import NO_WEIGHTS
 
 Batch = tuple[Rows, Floats]
 
-# An automatic stream is summarised about this many times more finely than its first chunk asks for,
-# in microclusters, as later rows may ask for a smaller threshold.
-_FINER = 32
+_SAMPLED_VALUES = 1 << 21
+_ROWS_PER_SAVED = 8  # a saved summary is no finer than leaves so many rows in the mean entry
 _JOINED = 512  # waiting batches
 
 
@@ -34,24 +33,9 @@ class Stream:
     params: CFPlusParams
     n_columns: int
     summary: Summary | None = None
-    sample: Sample | None = None  # of the summarised rows, if the threshold is automatic
+    sample: PointSample | None = None  # for an automatic threshold; it is never saved
     waiting: tuple[Batch, ...] = ()
     n_waiting: int = 0  # rows
-
-    @classmethod
-    def settled(
-        cls, head: Rows, sample: Sample | None, params: CFPlusParams, weights: Floats = NO_WEIGHTS
-    ) -> "Stream":
-        """Return an empty stream with the threshold and grid for all its rows, known in advance.
-
-        `head` is the first of them. An automatic threshold is chosen from their `sample`.
-        """
-        threshold = (
-            choose_threshold(sample.entries, sample.seen, params) if sample else params.threshold
-        )
-        return cls(
-            params, head.shape[1], Summary.start(head, float(threshold), params, weights), sample
-        )
 
     @property
     def dimensions(self) -> int:
@@ -100,6 +84,16 @@ class Stream:
         """Return the stream with the waiting rows summarised."""
         return self._holding((), 0)._summarise(*self.waiting_rows()) if self.waiting else self
 
+    def whole_summary(self) -> Summary:
+        """Return the summary of all the rows. An automatic threshold rises to suit later ones."""
+        whole = self.flushed()
+        assert whole.summary is not None
+        if whole.sample is None or not len(whole.sample.points):
+            return whole.summary
+        return whole.summary.at(
+            max(self._threshold(whole.sample), whole.summary.summariser.distance)
+        )
+
     def merged(self, other: "Stream") -> "Stream":
         """Return the stream of both streams' rows."""
         other = other.under(self.params)
@@ -107,23 +101,26 @@ class Stream:
             raise CoveyError(
                 f"Models of {self.n_columns} and {other.n_columns} columns cannot be merged."
             )
-        stream = self._with_summary(other.summary, other.sample) if other.summary else self
+        stream = self
+        if other.summary:
+            summary = (self.summary or Summary(other.summary.summariser)).joined(other.summary)
+            ours, theirs = self.sample, other.sample
+            sample = ours.joined(theirs) if ours and theirs else ours or theirs
+            stream = replace(self, summary=summary, sample=sample)
         return stream.plus(*other.waiting_rows()) if other.waiting else stream
 
     def to_state(self) -> State:
+        """Return summaries only: no sample, no waiting row, and no cells as fine as the rows."""
         state = State({"params": asdict(self.params), "n_columns": self.n_columns}, {})
-        if self.summary:
-            summariser, parts = self.summary.summariser, self.summary.parts
+        if self.summary or self.waiting:
+            whole = self.whole_summary()
+            most = min(whole.weight_totals.rows // _ROWS_PER_SAVED, FINE_CELLS)
+            summary = whole.growing(lambda summary: summary.compacted(most))
+            summariser, totals = summary.summariser, list(summary.weight_totals)
             state.values.update(
-                summary_threshold=summariser.distance, tally=list(self.summary.weight_totals)
+                summary_threshold=summariser.distance, halvings=summariser.halvings, tally=totals
             )
-            state.arrays.update(Entries.join(parts).to_arrays("summary"), anchor=summariser.anchor)
-            state.arrays["part_ends"] = np.cumsum([part.size for part in parts])
-        if self.sample:
-            state.values["seen"] = self.sample.seen
-            state.arrays.update(self.sample.to_arrays())
-        if self.waiting:
-            state.arrays["waiting_rows"], state.arrays["waiting_weights"] = self.waiting_rows()
+            state.arrays.update(summary.parts[0].to_arrays("summary"), anchor=summariser.anchor)
         return state
 
     @classmethod
@@ -132,12 +129,7 @@ class Stream:
         stream = cls(CFPlusParams(**values["params"]), int(values["n_columns"]))
         if "summary_threshold" in values:
             stream = replace(stream, summary=_summary_from(state, stream))
-        if "seen" in values:
-            sample = sample_from(
-                arrays, int(values["seen"]), stream.n_columns, stream.params.metric
-            )
-            stream = replace(stream, sample=sample)
-        if "waiting_rows" in arrays:
+        if "waiting_rows" in arrays:  # in format 1
             rows = arrays["waiting_rows"].reshape(-1, stream.n_columns)
             weights = np.array(arrays["waiting_weights"], float)
             stream = stream.plus(rows, weights.reshape(len(rows) if weights.size else 0))
@@ -158,36 +150,20 @@ class Stream:
     def _summarise(self, rows: Rows, weights: Floats) -> "Stream":
         if not len(rows):
             return self
-        params = self.params
-        ours = self.summary or Summary.start(
-            rows, self._first_threshold(rows, weights), params, weights
-        )
-        return replace(
-            self,
-            summary=ours.growing(lambda summary: summary.plus(rows, weights)),
-            sample=self._sampled(rows, weights) if params.threshold == "auto" else None,
-        )
+        params, summary, sample = self.params, self.summary, None
+        if params.threshold == "auto":
+            empty = PointSample.empty(_SAMPLED_VALUES // self.dimensions, self.dimensions)
+            sample = (self.sample or empty).plus(rows, params.metric, weights)
+        if summary is None:
+            threshold, first = params.threshold, slice(chunk_rows(self.dimensions))
+            if threshold == "auto":
+                threshold = self._threshold(empty.plus(rows[first], params.metric, weights[first]))
+            summary = Summary.start(rows, threshold, params, weights)
+        summary = summary.growing(lambda summary: summary.plus(rows, weights))
+        return replace(self, summary=summary, sample=sample)
 
-    def _sampled(self, rows: Rows, weights: Floats) -> Sample:
-        return (self.sample or empty_sample(self.n_columns, self.params.metric)).plus(rows, weights)
-
-    def _with_summary(self, theirs: Summary, sample: Sample | None) -> "Stream":
-        ours = self.summary or Summary(theirs.summariser)
-        ours = ours.at(max(ours.summariser.distance, theirs.summariser.distance))
-        part = Entries.join(theirs.parts)
-        return replace(
-            self,
-            summary=ours.growing(lambda summary: summary.with_part(part, theirs.weight_totals)),
-            sample=self.sample.joined(cast(Any, sample)) if self.sample and sample else sample,
-        )
-
-    def _first_threshold(self, rows: Rows, weights: Floats) -> float:
-        if self.params.threshold != "auto":
-            return float(self.params.threshold)
-        chunk = slice(chunk_rows(self.dimensions))
-        sample, metric = self._sampled(rows[chunk], weights[chunk]), self.params.metric
-        chosen = to_chord(choose_threshold(sample.entries, sample.seen, self.params), metric)
-        return float(from_chord(chosen / _FINER ** (1 / self.dimensions), metric))
+    def _threshold(self, sample: PointSample) -> float:
+        return choose_threshold(lambda size: sample.points[:size], self.params)
 
 
 def _joined(batches: tuple[Batch, ...]) -> Batch:
@@ -201,15 +177,12 @@ def _joined(batches: tuple[Batch, ...]) -> Batch:
 def _summary_from(state: State, stream: Stream) -> Summary:
     values, arrays = state
     entries = Entries.from_arrays(arrays, "summary", stream.dimensions)
-    parts = np.split(np.arange(entries.size), arrays["part_ends"][:-1])
     anchor = np.array(arrays["anchor"], float).reshape(stream.dimensions)
-    rows, weight, whole = values["tally"]
-    if not (
-        values["summary_threshold"] > 0 and rows > 0 and weight > 0 and np.isfinite(anchor).all()
-    ):
+    (rows, weight, *_), halvings = values["tally"], int(values.get("halvings", 0))
+    # Format 1 could summarise more finely than it clustered.
+    distance = float(max(values["summary_threshold"], values["threshold"]))
+    counts = distance > 0 and rows > 0 and weight > 0 and 0 <= halvings < 64
+    if not (counts and np.isfinite(anchor).all()):
         raise CoveyError("The summary is not consistent.")
-    return Summary(
-        Summariser(float(values["summary_threshold"]), anchor, stream.params),
-        tuple(entries.take(part) for part in parts),
-        WeightTotals(int(rows), float(weight), bool(whole)),
-    )
+    summariser = Summariser(distance, anchor, stream.params, halvings)
+    return Summary(summariser, (entries,), WeightTotals(int(rows), float(weight)))

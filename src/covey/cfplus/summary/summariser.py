@@ -1,10 +1,11 @@
 """From rows to entries to microclusters, at one threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 
+from covey.cfplus import constants
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.grid import MAX_DIMENSIONS, Grid, add_up_cells, insertion_order, make_grid
 from covey.cfplus.tree.build import CFTree, build_tree
@@ -23,6 +24,7 @@ class Summariser:
     distance: float  # the threshold in the user's units
     anchor: Floats  # from `anchor_of`; summaries that share it have the same cells
     params: CFPlusParams
+    halvings: int = 0  # of the threshold, down to the width of an entry
 
     @property
     def threshold(self) -> float:
@@ -35,11 +37,28 @@ class Summariser:
 
     @property
     def grid(self) -> Grid:
-        return make_grid(self.threshold, self.anchor)
+        return make_grid(self.threshold, self.anchor, self.halvings)
 
     def condense(self, entries: Entries) -> Entries:
         gathered = self.gather(entries)
         return gathered if self.has_grid else self.tree(gathered).microclusters
+
+    def affordable(self, entries: Entries, most: int | None = None) -> tuple["Summariser", Entries]:
+        """Condense entries as finely as costs little, or as leaves at `most` so many of them.
+
+        Returns the summariser that does so too, as finer ones cannot come back.
+        """
+        summariser, entries = self, self.condense(entries)
+        limit = self.params.microcluster_limit(len(self.anchor))
+        if most is None:
+            most = min(constants.FINE_CELLS, limit)
+            if self.halvings and entries.size > most:
+                coarse = replace(self, halvings=0).condense(entries).size
+                most = min(max(most, int(constants.FREE_GROWTH * coarse)), limit)
+        while summariser.halvings and entries.size > most:
+            summariser = replace(summariser, halvings=summariser.halvings - 1)
+            entries = summariser.condense(entries)
+        return summariser, entries
 
     def gather(self, entries: Entries) -> Entries:
         """Drop the entries without weight, and add up the rest by grid cell if there is a grid."""
@@ -49,14 +68,13 @@ class Summariser:
 
     def tree(self, gathered: Entries) -> CFTree:
         """Return the CF+ tree of gathered entries, inserted in an order of their own."""
+        width = self.threshold / 2**self.halvings
         if not self.has_grid:
-            return build_tree(
-                gathered.take(_scrambled(gathered.means)), self.threshold, self.params
-            )
+            return build_tree(gathered.take(_scrambled(gathered.means)), width, self.params)
         cells = gathered.take(insertion_order(gathered, self.grid, self.anchor))
         # A cell joins only if its rows would. Else microclusters grow so long that a dense line of
         # them is not linked.
-        return build_tree(cells, (self.threshold - cells.radii).clip(0), self.params)
+        return build_tree(cells, (width - cells.radii).clip(0), self.params)
 
 
 def chunk_rows(dimensions: int) -> int:
@@ -73,7 +91,7 @@ def anchor_of(points: Points, metric: Metric) -> Floats:
     return np.array([values[(len(values) - 1) // 2] for values in map(distinct_values, points.T)])
 
 
-def places_on_a_line(points: Points) -> Floats:
+def _places_on_a_line(points: Points) -> Floats:
     """Project the points on a line, to put them in an order that does not depend on the rows'."""
     # No whole-number combination of these is zero, so distinct rounded rows do not tie.
     direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
@@ -88,7 +106,7 @@ def _scrambled(points: Points) -> Indices:
     """
     if len(points) > 1 << 14:
         return _shuffle(len(points))
-    places = places_on_a_line(points)
+    places = _places_on_a_line(points)
     order = np.argsort(places)
     ranks = np.cumsum(np.diff(places[order], prepend=np.nan) != 0, dtype=np.uint64)
     scrambled: Indices = order[np.argsort(ranks * _SCRAMBLER)]

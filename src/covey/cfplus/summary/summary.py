@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from covey.cfplus import constants
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summariser import Summariser, anchor_of, chunk_rows
 from covey.cfplus.tree.build import CFTree
@@ -31,24 +32,20 @@ class WeightTotals(NamedTuple):
 
     rows: int = 0  # with a weight above zero
     weight: float = 0.0
-    whole: bool = True
 
     @classmethod
     def of(cls, n_rows: int, weights: Floats) -> "WeightTotals":
         if not len(weights):
             return cls(n_rows, float(n_rows))
-        whole = bool(np.array_equal(weights, np.rint(weights)))
-        return cls(int(np.count_nonzero(weights)), float(weights.sum()), whole)
+        return cls(int(np.count_nonzero(weights)), float(weights.sum()))
 
     def plus(self, other: "WeightTotals") -> "WeightTotals":
-        return WeightTotals(
-            self.rows + other.rows, self.weight + other.weight, self.whole and other.whole
-        )
+        return WeightTotals(self.rows + other.rows, self.weight + other.weight)
 
     @property
     def unit(self) -> float:
-        """The weight that counts as one row: whole weights are copies, and others are shares."""
-        return 1.0 if self.whole else self.weight / self.rows
+        """The weight that counts as one row. Weights are counts, unless their mean is under 1."""
+        return min(self.weight / self.rows, 1.0)
 
 
 @dataclass(frozen=True)
@@ -67,18 +64,19 @@ class Summary:
         head = slice(min(ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
         points = embed(rows[head], params.metric)
         counted = points[weights[head] > 0] if len(weights) else points
-        return cls(Summariser(threshold, anchor_of(counted, params.metric), params))
+        halvings = 0 if params.follows_paper else constants.HALVINGS
+        return cls(Summariser(threshold, anchor_of(counted, params.metric), params, halvings))
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""
-        summariser = self.summariser
+        summariser = self._coarse_enough(rows, weights)
 
         def condense(span: slice) -> tuple[Entries, WeightTotals]:
             points = embed(rows[span], summariser.params.metric, span.start)
             part = summariser.condense(Entries.of_points(points, weights[span]))
             return part, WeightTotals.of(len(points), weights[span])
 
-        summary = self
+        summary = replace(self, summariser=summariser)
         chunks = spans(len(rows), chunk_rows(len(summariser.anchor)))
         for part, weight_totals in parallel_stream(condense, chunks, "Summarising"):
             summary = summary.with_part(part, weight_totals)
@@ -93,11 +91,21 @@ class Summary:
         allowed = (1 << 23) // (len(self.summariser.anchor) + 14)
         return summary.compacted() if waiting > max(2 * summary.parts[0].size, allowed) else summary
 
-    def compacted(self) -> "Summary":
+    def compacted(self, most: int | None = None) -> "Summary":
         """Return the same rows in one part, checked against `max_microclusters`."""
-        part = self.summariser.condense(Entries.join(self.parts))
-        summary = replace(self, parts=(part,))
-        return summary.finished()[0] if part.size > self._limit else summary
+        summary = self._in_one_part(most)
+        return summary.finished()[0] if summary.parts[0].size > self._limit else summary
+
+    def joined(self, other: "Summary") -> "Summary":
+        """Return the summary of both, which is as coarse as either."""
+        ours, theirs = self.summariser, other.summariser
+        distance, halvings = (
+            max(ours.distance, theirs.distance),
+            min(ours.halvings, theirs.halvings),
+        )
+        summary = replace(self, summariser=replace(ours, distance=distance, halvings=halvings))
+        part = Entries.join(other.parts)
+        return summary.growing(lambda grown: grown.with_part(part, other.weight_totals))
 
     def at(self, threshold: float) -> "Summary":
         """Return the summary that goes on at another threshold."""
@@ -116,20 +124,39 @@ class Summary:
                     raise
             summary, factor = coarser, factor**1.25
 
-    def finished(self) -> tuple["Summary", CFTree]:
-        """Return the tree of all the rows, and the summary that it was built from."""
+    def finished(self) -> tuple["Summary", CFTree | None]:
+        """Return the summary in one part, and under the paper's rule the tree of that part."""
         if self.weight_totals.rows == 0:
             raise CoveyError(NO_ROWS)
-        cells = self.summariser.gather(Entries.join(self.parts))
-        tree = self.summariser.tree(cells)
-        if tree.microclusters.size <= self._limit:
-            kept = cells if self.summariser.has_grid else tree.microclusters
-            return replace(self, parts=(kept,)), tree
+        summariser, tree = self.summariser, None
+        if summariser.params.follows_paper:
+            summariser = replace(summariser, halvings=0)
+            cells = summariser.gather(Entries.join(self.parts))
+            tree = summariser.tree(cells)
+            kept = cells if summariser.has_grid else tree.microclusters
+            summary = replace(self, summariser=summariser, parts=(kept,))
+        else:
+            summary = self._in_one_part()
+        if (summary.parts[0] if tree is None else tree.microclusters).size <= self._limit:
+            return summary, tree
         raise TooManyMicroclusters(
             f"threshold={self.summariser.distance:g} needs more than "
             f"max_microclusters={self._limit:,} "
             'microclusters. Raise either one, or use threshold="auto".'
         )
+
+    def _in_one_part(self, most: int | None = None) -> "Summary":
+        summariser, part = self.summariser.affordable(Entries.join(self.parts), most)
+        return replace(self, summariser=summariser, parts=(part,))
+
+    def _coarse_enough(self, rows: Rows, weights: Floats) -> Summariser:
+        """Try the first rows, so as not to summarise them all more finely than can be kept."""
+        summariser, head = self.summariser, slice(2 * constants.FINE_CELLS)
+        while summariser.halvings and 4 * head.stop < len(rows):
+            points = embed(rows[head], summariser.params.metric)
+            summariser, part = summariser.affordable(Entries.of_points(points, weights[head]))
+            head = slice(8 * head.stop if part.size > constants.FINE_CELLS else len(rows))
+        return summariser
 
     @property
     def _limit(self) -> int:

@@ -83,9 +83,9 @@ def add_truth(parser: ArgumentParser) -> None:
     add("--cluster-column", metavar="NAME", default="cluster", help="the labels to score")
     add(
         "--noise",
-        metavar="group|singletons",
+        metavar="group|alone|singletons",
         default="group",
-        help="-1 is one group, or true noise is left out and each row called noise stands alone",
+        help="-1 is one group; or each noise row stands alone; or does so with true noise left out",
     )
 
 

@@ -3,6 +3,7 @@
 import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
+from dataclasses import Field, fields
 from typing import Any, NamedTuple
 
 from covey.cfplus.params import CFPlusParams
@@ -19,41 +20,34 @@ class Distance(NamedTuple):
 
 
 def add_methods(parser: ArgumentParser) -> None:
-    def group(title: str, params: object) -> Callable[..., None]:
-        def add(name: str, kind: Callable[[str], Any], purpose: str, metavar: str = "N") -> None:
-            default = getattr(params, name)
-            purpose += "" if default is None else f" (default: {default})"
-            flags.add_argument(flag(name), type=kind, metavar=metavar, help=purpose)
-
-        flags = parser.add_argument_group(title)
-        return add
-
-    both = parser.add_argument_group("method").add_argument
-    both("--method", choices=METHODS, help="default: cfplus, or snn if one of its flags is given")
-    both(
-        "--valley",
-        type=or_auto(float),
-        metavar="SHARE",
-        help="0 to 1: how deep a dip in density separates two clusters; 0 ignores dips",
+    """Add a flag for each parameter, with the purpose that its method declares."""
+    both = parser.add_argument_group("method")
+    both.add_argument(
+        "--method", choices=METHODS, help="default: cfplus, or snn if one of its flags is given"
     )
-    both("--assign-all", action="store_const", const=True, help="give noise to the nearest cluster")
-    add = group("CFPlus", CFPlusParams)
-    add(
-        "threshold",
-        or_auto(_distance),
-        "the distance that counts as near; for geo 100m, 2km, 500ft or 1mi",
-        "DISTANCE",
-    )
-    add("min_cluster_size", int, "smaller clusters become noise")
-    add("n_clusters", int, "ask for this many clusters")
-    add("max_microclusters", int, "bounds memory")
-    add("branching_factor", int, "the most entries in an inner node of the tree")
-    add("leaf_size", int, "the most entries in a leaf")
-    add = group("SNN", SNNParams)
-    add("n_neighbors", or_auto(int), "the neighbours that each point lists")
-    add("min_shared", or_auto(int), "the shared neighbours that make a link strong")
-    add("min_density", or_auto(int), "the least density of a core point; 0 is Jarvis-Patrick")
-    add("density", str, "count the strong links, or sum the similarities", "|".join(DENSITIES))
+    names = [{field.name for field in fields(kind)} for kind in METHODS.values()]
+    shared, added = set.intersection(*names), {"metric"}
+    for kind in METHODS.values():
+        own = parser.add_argument_group(kind.__name__.removesuffix("Params"))
+        for field in fields(kind):
+            if field.name not in added:
+                added.add(field.name)
+                group = both if field.name in shared else own
+                group.add_argument(flag(field.name), **_flag_for(field))
+
+
+def _flag_for(field: Field[Any]) -> dict[str, Any]:
+    purpose = field.metadata["help"]
+    if field.default is False:
+        return {"action": "store_const", "const": True, "help": purpose}
+    kinds: dict[str, tuple[Callable[[str], Any], str]] = {
+        "threshold": (_distance, "DISTANCE"),
+        "valley": (float, "SHARE"),
+        "density": (str, "|".join(DENSITIES)),
+    }
+    kind, metavar = kinds.get(field.name, (int, "N"))
+    purpose += "" if field.default is None else f" (default: {field.default})"
+    return {"type": or_auto(kind), "metavar": metavar, "help": purpose}
 
 
 def _distance(text: str) -> Distance:

@@ -1,61 +1,63 @@
-"""Give stray points the cluster of the nearest settled point, in whichever cell that lies.
+"""`assign_all`: give noise the leaf of the nearest clustered point, in whichever cell that lies."""
 
-This serves both `assign_all` and the guard's adoption of strays.
-"""
-
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Indices, Mask
+from covey.core.arrays import Indices
 from covey.core.labels import NOISE
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.neighbors.tree import build_tree
 from covey.snn.job.cells import Cells
 from covey.snn.job.link import Grouped, Groups, report_groups
-from covey.snn.job.merge import Clusters, Names, Numbering, number_groups
+from covey.snn.job.merge import Clusters, Numbering, numbering_of
 from covey.snn.job.nearest import Fitted, Matches, Probe, ask, decide, reply, stored_cell
 from covey.snn.job.search import overwrite
-from covey.snn.unassigned import is_near
 
 
-class _Strays(NamedTuple):
+class _Unassigned(NamedTuple):
     places: Indices  # among the cell's points
     matches: Matches  # within the cell
 
 
-def adopt(job: Job, cells: Cells, clusters: Clusters, settled: Mask, only_near: bool) -> Clusters:
-    """Return the clusters, numbered again, once the `settled` ones have taken in other points."""
-    if not settled.any():
+def adopt(job: Job, cells: Cells, clusters: Clusters) -> Clusters:
+    """Return the clusters once they have taken in the noise."""
+    tree = clusters.hierarchy
+    if not tree.n_leaves:
         return clusters
-    seek = partial(_seek, cells, clusters.numbering, settled)
+    seek = partial(_seek, cells, clusters.numbering)
     sought = job.exchange(seek, cells.size, of(clusters.mail, Grouped))
     job.collect("seek", sought)
     replied = job.exchange(partial(reply, stored_cell), cells.size, of(sought, Fitted, Probe))
-    waiting = of(sought, Grouped, _Strays, Matches), of(replied, Matches)
-    adopted = job.exchange(partial(_adopt, len(settled), only_near), cells.size, *waiting)
-    groups = job.collect("adopt", adopted, Groups).all(Groups)
-    return Clusters(adopted, *number_groups(groups, Names(groups)))
+    waiting = of(sought, Grouped, _Unassigned, Matches), of(replied, Matches)
+    adopted = job.exchange(partial(_adopt, tree.n_leaves), cells.size, *waiting)
+    groups, sizes = job.collect("adopt", adopted, Groups).all(Groups), np.zeros(tree.n_leaves)
+    for each in groups:
+        sizes[each.names] += each.sizes
+    numbering = numbering_of(groups, lambda names: names.astype(np.int32))
+    return Clusters(adopted, numbering, replace(tree, sizes=sizes))
 
 
-def _seek(cells: Cells, numbering: Numbering, settled: Mask, cell: int, inbox: Inbox) -> Outbox:
+def _seek(cells: Cells, numbering: Numbering, cell: int, inbox: Inbox) -> Outbox:
     grouped = inbox.one(Grouped)
-    labels = numbering.apply(cell, grouped)
-    yield cell, grouped._replace(places=labels)
-    is_host, hosts = settled[labels] & (labels != NOISE), None
+    leaves = numbering.apply(cell, grouped)
+    yield cell, grouped._replace(places=leaves)
+    is_host, hosts = leaves != NOISE, None
     if is_host.any():
         tree = build_tree(grouped.points, np.flatnonzero(is_host))
-        hosts = Fitted(tree.points, labels[tree.order], grouped.reach[tree.order])
+        hosts = Fitted(
+            tree.points, leaves[tree.order], grouped.reach[tree.order], leaves[tree.order]
+        )
         yield cell, hosts
     matches, probes = ask(cells, cell, hosts, grouped.points[~is_host])
-    yield cell, _Strays(np.flatnonzero(~is_host), matches)
+    yield cell, _Unassigned(np.flatnonzero(~is_host), matches)
     yield from probes
 
 
-def _adopt(n_clusters: int, only_near: bool, cell: int, inbox: Inbox) -> Outbox:
-    grouped, (strays, matches), best = inbox.one(Grouped), inbox.one(_Strays), decide(inbox)
+def _adopt(n_leaves: int, cell: int, inbox: Inbox) -> Outbox:
+    grouped, (noise, matches), best = inbox.one(Grouped), inbox.one(_Unassigned), decide(inbox)
     overwrite(matches, best.rows, best)
-    joining = is_near(matches.squares, grouped.reach[strays], matches.reach) | (not only_near)
-    grouped.places[strays[joining]] = matches.labels[joining]
-    return report_groups(cell, grouped, np.arange(n_clusters))
+    grouped.places[noise] = matches.labels
+    return report_groups(cell, grouped, np.arange(n_leaves))

@@ -10,8 +10,8 @@ from covey.core.metrics import BLOCK_VALUES, embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Outbox
 from covey.engines.rows import Count, usable_blocks
+from covey.hierarchy.constants import SAMPLE_SIZE
 from covey.neighbors.distinct import HASHES, first_copies, hashes_of
-from covey.snn.resolution import MOST_SEARCHED
 
 _SAMPLED_VALUES = 1 << 17  # from one split
 _SLACK = 1 + 1e-9  # a distance to a box is added up in another order than one to a point
@@ -73,7 +73,7 @@ class Cells(NamedTuple):
 class Sample(NamedTuple):
     """A split's distinct points with the smallest hashes, whatever their order and copies."""
 
-    hashes: Indices  # rising; enough to tell whether there are more than MOST_SEARCHED points
+    hashes: Indices  # rising; enough to tell whether there are more than SAMPLE_SIZE points
     points: Points  # of the first of them
 
 
@@ -89,12 +89,13 @@ def take_sample(metric: Metric, split: int, batches: Iterable[Rows]) -> Outbox:
         yield DRIVER, sample
 
 
-def estimate_points(samples: Sequence[Sample]) -> int:
-    """Return about how many distinct points there are: up to MOST_SEARCHED, never too many."""
+def estimate_points(samples: Sequence[Sample]) -> tuple[int, int]:
+    """Return about how many distinct points there are, and the highest hash to survey."""
     hashes = distinct_values(*(sample.hashes for sample in samples))
-    if len(hashes) <= MOST_SEARCHED:
-        return len(hashes)
-    return max(MOST_SEARCHED * HASHES // int(hashes[MOST_SEARCHED]), len(hashes))
+    if len(hashes) <= SAMPLE_SIZE:
+        return len(hashes), HASHES
+    estimate = SAMPLE_SIZE * HASHES // int(hashes[SAMPLE_SIZE])
+    return max(estimate, len(hashes)), int(hashes[SAMPLE_SIZE - 1])
 
 
 def cut_cells(samples: Sequence[Sample], size: int) -> Cells:
@@ -109,7 +110,7 @@ def cut_cells(samples: Sequence[Sample], size: int) -> Cells:
 
 def _smallest(sample: Sample, points: Points) -> Sample:
     hashes = hashes_of(points)
-    bound = sample.hashes[-1] if len(sample.hashes) > MOST_SEARCHED else HASHES
+    bound = sample.hashes[-1] if len(sample.hashes) > SAMPLE_SIZE else HASHES
     new = np.flatnonzero(hashes < bound)
     found, places = np.unique(np.concatenate([sample.hashes, hashes[new]]), return_index=True)
     places = places[: _most_points(points)]
@@ -119,11 +120,11 @@ def _smallest(sample: Sample, points: Points) -> Sample:
         sample.points[places[old]],
         points[new[places[~old] - len(sample.hashes)]],
     )
-    return Sample(found[: MOST_SEARCHED + 1], kept)
+    return Sample(found[: SAMPLE_SIZE + 1], kept)
 
 
 def _most_points(points: Points) -> int:
-    return min(max(_SAMPLED_VALUES // int(points.shape[1]), 512), MOST_SEARCHED)
+    return min(max(_SAMPLED_VALUES // int(points.shape[1]), 512), SAMPLE_SIZE)
 
 
 def _cut(points: Points, first: int, size: int) -> Cells:

@@ -14,6 +14,7 @@ from covey.core.params import Metric
 from covey.engines.base import Mail, Splits
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.engines.rows import RowLabels, even_blocks
+from covey.hierarchy.tree import ClusterTree
 from covey.neighbors.distinct import first_copies
 from covey.neighbors.tree import build_tree
 from covey.snn.job.cells import Cells
@@ -71,13 +72,18 @@ class CellModel:
     params: SNNParams
     settings: Chosen
     n_columns: int
-    sizes: Indices  # the rows in each cluster
+    hierarchy: ClusterTree
     cells: Cells
     points: CellPoints
 
     @property
     def n_clusters(self) -> int:
-        return len(self.sizes)
+        return self.hierarchy.n_clusters
+
+    @property
+    def sizes(self) -> Indices:
+        """The rows in each cluster."""
+        return self.hierarchy.cluster_sizes.astype(np.int64)
 
     @property
     def chosen(self) -> dict[str, Any]:
@@ -89,8 +95,8 @@ class CellModel:
         cells = (self.points.open(packet.part, Inbox([packet])) for packet in packets)
         fitted = concatenated([cell for cell in cells if cell])
         tree = build_tree(fitted.points)
-        labels, reach = fitted.labels[tree.order], fitted.reach[tree.order]
-        return SNNModel(self.params, self.settings, self.n_columns, tree, labels, reach)
+        parts = self.params, self.settings, self.n_columns, tree, fitted.reach[tree.order]
+        return SNNModel(*parts, leaves=fitted.leaves[tree.order], hierarchy=self.hierarchy)
 
     def label_distinct(self, job: Job, splits: Splits) -> Mail:
         """Return the round whose `Labelled` blocks hold each distinct usable row once."""
@@ -105,13 +111,13 @@ class CellModel:
         # Each round reads only the one before and the model, so a lazy engine need keep nothing.
         cells, metric, fitted = self.cells, self.params.metric, self.points.blocks
         asked = job.scan(splits, partial(_send, cells, metric, self.n_columns, by_position))
-        look = partial(_look_up, self.points.open, cells, metric, by_position)
+        look = partial(_look_up, self.points.open, cells, self.params, by_position)
         looked = job.exchange(look, cells.size, of(asked, _Asked), fitted)
         waiting = (Labelled, _Returns, Matches)
         replied = job.exchange(
             partial(_reply, self.points.open), cells.size, of(looked, Probe, *waiting), fitted
         )
-        return asked, job.exchange(_decide, cells.size, of(replied, *waiting))
+        return asked, job.exchange(partial(_decide, self.params), cells.size, of(replied, *waiting))
 
 
 def _send(
@@ -138,7 +144,7 @@ def _send(
 
 
 def _look_up(
-    open_cell: Opener, cells: Cells, metric: Metric, by_position: bool, cell: int, inbox: Inbox
+    open_cell: Opener, cells: Cells, params: SNNParams, by_position: bool, cell: int, inbox: Inbox
 ) -> Outbox:
     asked = inbox.all(_Asked)
     if not asked:
@@ -147,9 +153,9 @@ def _look_up(
     firsts = first_copies(rows)
     distinct = _distinct(firsts)
     rows = rows.take(distinct, axis=0)
-    matches, probes = ask(cells, cell, open_cell(cell, inbox), embed(rows, metric))
+    matches, probes = ask(cells, cell, open_cell(cell, inbox), embed(rows, params.metric))
     yield from probes
-    yield cell, Labelled(rows[:0] if by_position else rows, _within_reach(matches))
+    yield cell, Labelled(rows[:0] if by_position else rows, _within_reach(matches, params))
     if by_position:
         places = np.empty_like(firsts)
         places[distinct] = np.arange(len(distinct))
@@ -163,10 +169,10 @@ def _reply(open_cell: Opener, cell: int, inbox: Inbox) -> Outbox:
         yield from ((cell, block) for block in inbox.all(kind))
 
 
-def _decide(cell: int, inbox: Inbox) -> Outbox:
+def _decide(params: SNNParams, cell: int, inbox: Inbox) -> Outbox:
     labelled = inbox.one(Labelled)
     best = decide(inbox)
-    labelled.labels[best.rows] = _within_reach(best)
+    labelled.labels[best.rows] = _within_reach(best, params)
     if not inbox.all(_Returns):
         yield cell, labelled
     for senders, places in inbox.all(_Returns):
@@ -182,8 +188,9 @@ def _return(split: int, inbox: Inbox) -> Outbox:
     yield split, RowLabels(table[numbers], numbers >= 0)
 
 
-def _within_reach(matches: Matches) -> Labels:
-    return np.where(matches.squares > matches.reach, NOISE, matches.labels)
+def _within_reach(matches: Matches, params: SNNParams) -> Labels:
+    is_far = (matches.squares > matches.reach) & (not params.assign_all)
+    return np.where(is_far, NOISE, matches.labels)
 
 
 def _distinct(firsts: Labels) -> Indices:

@@ -20,6 +20,7 @@ class Fitted(NamedTuple):
     points: Points
     labels: Labels
     reach: Floats  # the squared chord to the last neighbour
+    leaves: Labels
 
 
 Opener = Callable[[int, Inbox], Fitted | None]

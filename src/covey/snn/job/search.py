@@ -26,14 +26,16 @@ from covey.core.metrics import embed
 from covey.core.params import Metric
 from covey.engines.job import DRIVER, Inbox, Outbox, by_address
 from covey.engines.rows import usable_blocks
+from covey.hierarchy.density import Neighborhoods, survey_lists
+from covey.hierarchy.field import FieldSample
+from covey.neighbors.candidates import Found
 from covey.neighbors.distinct import Distinct, first_copies, hashes_of
 from covey.neighbors.search import search, search_own
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered
-from covey.snn.density import Terrain, survey
 from covey.snn.job.cells import Cells
 from covey.snn.params import Chosen, Density
-from covey.snn.steps import Links, density
+from covey.snn.steps import Links, core_points
 
 ROUTED_VALUES = 1 << 22
 PLACE_BITS = 32
@@ -54,6 +56,11 @@ class Cell(NamedTuple):
 
     def tree(self) -> Tree:
         return tree_of_ordered(self.points, np.arange(len(self.points)))
+
+
+class Counted(NamedTuple):
+    points: int
+    boundary: int
 
 
 class Query(NamedTuple):
@@ -89,7 +96,7 @@ class BoundaryLists(NamedTuple):
     ids: Indices
     neighbors: Indices
     reach: Floats
-    terrain: Terrain
+    around: Neighborhoods
 
 
 class Halo(NamedTuple):
@@ -98,7 +105,8 @@ class Halo(NamedTuple):
     ids: Indices
     neighbors: Indices
     points: Points
-    heights: Floats
+    copies: Floats
+    around: Neighborhoods
 
 
 class CoreFlags(NamedTuple):
@@ -135,8 +143,11 @@ def gather(inbox: Inbox) -> Distinct:
     return Distinct(tree, copies[rows[tree.order]], np.empty(0, np.int32))
 
 
-def find_boundary(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
-    """Find the points whose k-th distance within the cell reaches other cells, and query those."""
+def find_boundary(cells: Cells, k: int, sampled: int, cell: int, inbox: Inbox) -> Outbox:
+    """Find the points whose k-th distance within the cell reaches other cells, and query those.
+
+    Of the other points, those with a hash up to `sampled` are surveyed for the driver.
+    """
     tree, copies, _ = gather(inbox)
     yield cell, Cell(tree.points, _narrow(copies))
     near = _reaching(cells, cell, tree.points, _most_reach(tree.points, k))
@@ -147,7 +158,11 @@ def find_boundary(cells: Cells, k: int, cell: int, inbox: Inbox) -> Outbox:
         on_boundary[rows] = True
         yield other, Query(cell, points[rows], reach[rows])
     boundary, base = near[on_boundary], cell << PLACE_BITS
-    yield DRIVER, len(boundary)
+    yield DRIVER, Counted(len(copies), len(boundary))
+    if sampled >= 0:
+        some = np.setdiff1d(np.flatnonzero(hashes_of(tree.points) <= sampled), boundary, True)
+        around = _survey(search_own(tree, k, with_squares=True, positions=some), some, copies)
+        yield DRIVER, FieldSample(tree.points[some], copies[some].astype(float), around)
     if len(boundary):
         is_inner = np.zeros(len(copies), np.bool_)
         is_inner[found.indices[on_boundary]] = True
@@ -174,20 +189,22 @@ def answer(k: int, cell: int, inbox: Inbox) -> Outbox:
             yield query.home, Candidates(ids, own.points[near], own.copies[near])
 
 
-def settle(k: int, cell: int, inbox: Inbox) -> Outbox:
+def settle(k: int, sampled: int, cell: int, inbox: Inbox) -> Outbox:
     """Find the boundary's lists among the candidates, and send each to the cells that it names."""
     candidates = concatenated(inbox.all(Candidates))
     tree = build_tree(candidates.points)
     ids, copies = candidates.ids[tree.order], candidates.copies[tree.order].astype(np.int64)
     boundary = np.flatnonzero(is_among(ids, inbox.one(Boundary).ids))
     found = search_own(tree, k, with_squares=True, positions=boundary)
-    rows = copies[boundary] + copies[found.indices].sum(axis=1)
-    terrain = survey(found.squares, rows, tree.points.shape[1])
-    lists = BoundaryLists(ids[boundary], ids[found.indices], found.squared_radius, terrain)
+    around, weights = _survey(found, boundary, copies), copies[boundary].astype(float)
+    lists = BoundaryLists(ids[boundary], ids[found.indices], found.squared_radius, around)
     yield cell, lists
+    points = tree.points[boundary]
+    some = np.flatnonzero(hashes_of(points) <= sampled)
+    yield DRIVER, FieldSample(points[some], weights[some], around.take(some))
     for other, named in _named_cells(lists, cell):
-        points, heights = tree.points[boundary[named]], terrain.heights[named]
-        yield other, Halo(lists.ids[named], lists.neighbors[named], points, heights)
+        known = points[named], weights[named], around.take(named)
+        yield other, Halo(lists.ids[named], lists.neighbors[named], *known)
 
 
 def flag(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
@@ -204,7 +221,7 @@ def flag(chosen: Chosen, kind: Density, cell: int, inbox: Inbox) -> Outbox:
         links = Links(
             neighbors, count_shared(neighbors, len(boundary.ids), count), chosen.min_shared
         )
-        core = density(links, kind) >= chosen.min_density
+        core = core_points(links, kind, chosen.min_density)
         for other, named in _named_cells(boundary, cell):
             yield other, CoreFlags(core[named])
 
@@ -223,6 +240,11 @@ def overwrite(table: Iterable[Any], rows: Indices, values: Iterable[Any]) -> Non
     """Replace some rows of each of a table's arrays."""
     for field, new in zip(table, values, strict=True):
         field[rows] = new
+
+
+def _survey(found: Found, positions: Indices, copies: Indices) -> Neighborhoods:
+    weights = copies.astype(np.float64)
+    return survey_lists(found.squares, found.indices, weights[positions], weights)
 
 
 def _named_cells(boundary: BoundaryLists, home: int) -> Iterable[tuple[int, Indices]]:

@@ -1,11 +1,11 @@
-"""From groups of points to labels. A group is named by one of its points."""
+"""Counting groups of points, and giving noise to the nearest of them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from covey.core.arrays import Indices, Labels
-from covey.core.labels import NOISE, number_clusters, relabel
+from covey.core.labels import NOISE
 from covey.jit.decorators import kernel
 from covey.neighbors.candidates import precedes
 from covey.neighbors.search import nearest
@@ -27,14 +27,6 @@ def take_census(points: Stored, copies: Indices, groups: Labels) -> Census:
     _count(points, copies, groups, sizes, smallest)
     present = np.flatnonzero(sizes)
     return Census(present, sizes[present], smallest[present])
-
-
-def number_groups(points: Stored, copies: Indices, groups: Labels) -> Labels:
-    """Turn groups into labels, in place: by falling size, then by smallest point."""
-    census = take_census(points, copies, groups)
-    numbers = np.empty(census.groups.max(initial=NOISE) + 1, np.int32)
-    numbers[census.groups] = number_clusters(census.sizes, points[census.smallest])
-    return relabel(groups, numbers)
 
 
 def assign_noise(points: Stored, groups: Labels) -> None:

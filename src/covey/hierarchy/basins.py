@@ -1,0 +1,156 @@
+"""Small groups: the basins of density.
+
+Each core node climbs links to a peak, and the nodes that reach one peak are its basin (Koontz,
+Narendra and Fukunaga 1976). What is kept of a basin is exact sums, so partitions can be measured
+apart and added up.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Indices, Labels, Mask
+from covey.core.labels import NOISE
+from covey.hierarchy.borders import Borders, NodeGraph, find_borders, square_between
+from covey.hierarchy.constants import CUT, LONGEST_LINK
+from covey.hierarchy.density import STEPS, half_of, rounded
+from covey.hierarchy.field import Field
+from covey.jit.decorators import kernel
+from covey.jit.threads import parallel_map
+from covey.neighbors.candidates import precedes
+from covey.neighbors.shared import NOT_MUTUAL, Shared
+from covey.neighbors.tree import Stored
+
+# The columns of `Basins.sums`. Over its nodes: their number, their spreads, their mutual neighbours
+# and what they share with those. Over its rows: their number, their heights, the squares of those,
+# how far the sharp heights stray from them, and how many the background would put in their place.
+NODES, SPREADS, PAIRS, SHARED, ROWS, HEIGHTS, SQUARES, ROUGHNESS, EXPECTED = range(9)
+
+
+class Basins(NamedTuple):
+    """One entry for each peak."""
+
+    peaks: Stored
+    heights: Floats
+    sums: Floats
+
+
+class BasinGraph(NamedTuple):
+    basin_of_node: Labels  # or NOISE
+    peak_nodes: Indices
+    basins: Basins
+    borders: Borders
+
+
+def find_basins(graph: NodeGraph, field: Field, climbs: bool = True) -> BasinGraph:
+    """Return the basins and their borders. Without `climbs` each core node is a basin.
+
+    A climb also ends at a node of another partition. The background's links are cut, in place.
+    """
+    points, weights, around, core, neighbors, shared, linked = graph
+    heights, sharp = around.heights(field.dimension), around.sharp_heights(field.dimension)
+    k, expected = shared.shape[1], np.zeros(len(core))
+    if field.background:
+        excess = sharp - field.background.levels(points)
+        core, expected = core & (excess > CUT), rounded(np.exp(-excess.clip(0)))
+        longest = np.where(excess > CUT, np.square(LONGEST_LINK * np.exp(around.near_radii)), 0.0)
+        parallel_map(
+            lambda span: _keep_short(points, neighbors, longest, span.start, linked[span]),
+            graph.blocks(),
+        )
+    uphill = np.where(core, np.arange(len(core), dtype=np.int32), NOISE)
+    steps = max(round(0.22 * k), 1) * climbs * (k > 0)  # a longer step could cross a narrow gap
+    parallel_map(
+        lambda span: _climb(
+            points, neighbors, linked[span], core, heights, steps, span.start, uphill
+        ),
+        graph.blocks(),
+    )
+    peaks = np.flatnonzero(uphill == np.arange(len(uphill), dtype=np.int32))
+    basin, sums = np.full(len(core), NOISE, np.int32), np.zeros((len(peaks), EXPECTED + 1))
+    basin[peaks] = np.arange(len(peaks))
+    _descend(uphill, basin)
+    sharp -= rounded(np.log(np.array((k + 1) / (half_of(k) + 1))))  # to the scale of the heights
+    _add_up(basin, around.spreads, shared, weights, heights, sharp, expected, sums)
+    borders = find_borders(graph, np.where(core, basin, NOISE), heights)
+    return BasinGraph(basin, peaks, Basins(points[peaks], heights[peaks], sums), borders)
+
+
+@kernel
+def _keep_short(
+    points: Stored, neighbors: Labels, longest: Floats, first: int, linked: Mask
+) -> None:
+    for node in range(first, first + len(linked)):
+        for place in range(linked.shape[1]):
+            if linked[node - first, place]:
+                other = neighbors[node, place]
+                limit = min(longest[node], longest[other])
+                linked[node - first, place] = (
+                    limit > 0 and square_between(points, node, other) < limit
+                )
+
+
+@kernel
+def _climb(
+    points: Stored,
+    neighbors: Labels,
+    linked: Mask,
+    core: Mask,
+    heights: Floats,
+    steps: int,
+    first: int,
+    uphill: Labels,
+) -> None:
+    """Step from a core node to its nearest higher link, and from another to its nearest link."""
+    for node in range(first, first + len(linked)):
+        for place in range(steps if core[node] else linked.shape[1]):
+            other = neighbors[node, place]
+            if (linked[node - first, place] & core[other]) and (
+                not core[node]
+                or heights[other] > heights[node]
+                or (heights[other] == heights[node] and precedes(points, other, node))
+            ):
+                uphill[node] = other
+                break
+
+
+@kernel
+def _descend(uphill: Labels, basin: Labels) -> None:
+    """Hand each peak's basin down to the nodes that climb to it."""
+    for node in range(len(uphill)):
+        if uphill[node] != NOISE:
+            known = node
+            while basin[known] == NOISE:
+                known = uphill[known]
+            while basin[node] == NOISE:
+                basin[node] = basin[known]
+                node = uphill[node]
+
+
+@kernel
+def _add_up(
+    basin: Labels,
+    spreads: Floats,
+    shared: Shared,
+    weights: Floats,
+    heights: Floats,
+    sharp: Floats,
+    expected: Floats,
+    sums: Floats,
+) -> None:
+    for node in range(len(shared)):
+        if basin[node] != NOISE:
+            n_pairs = n_shared = 0
+            for place in range(shared.shape[1]):
+                n_pairs += shared[node, place] != NOT_MUTUAL
+                n_shared += max(shared[node, place], 0)
+            total, weight, height = sums[np.uint32(basin[node])], weights[node], heights[node]
+            total[NODES] += 1
+            total[SPREADS] += spreads[node]
+            total[PAIRS] += n_pairs
+            total[SHARED] += n_shared
+            total[ROWS] += weight
+            total[HEIGHTS] += weight * height
+            total[SQUARES] += weight * (np.rint(height * height * STEPS) / STEPS)
+            total[ROUGHNESS] += weight * abs(sharp[node] - height)
+            total[EXPECTED] += weight * expected[node]
