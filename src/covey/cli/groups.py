@@ -32,6 +32,7 @@ class _Found(NamedTuple):
     labels: Labels
     table: ClusterTable
     chosen: dict[str, Any]
+    scores: Floats | None
 
 
 def cluster_groups(job: Pipeline, whole: Block) -> Clustering:
@@ -50,7 +51,15 @@ def cluster_groups(job: Pipeline, whole: Block) -> Clustering:
         _agreed([each.chosen for each in found]),
         table=table,
         groups=Groups(len(groups), of_clusters, notes if barren else []),
+        scores=_scores(counting, found, len(whole.rows)) if job.options.scores else None,
     )
+
+
+def _scores(groups: list[_Group], found: list[_Found], n_rows: int) -> Floats:
+    scores = np.zeros(n_rows)
+    for group, each in zip(groups, found, strict=True):
+        scores[group.members] = each.scores
+    return scores
 
 
 def _split(codes: Indices, names: list[str]) -> list[_Group]:
@@ -67,7 +76,8 @@ def _fit_each(job: Pipeline, whole: Block, groups: list[_Group]) -> list[_Found]
             model, labels, table, _ = _fit_group(rows, job.params, weights)
         except CoveyError as error:
             raise CoveyError(f'In the group "{group.name}": {error}') from error
-        return _Found(labels, table.among(group.members), model.chosen)
+        scores = model.score_samples(rows) if job.options.scores else None
+        return _Found(labels, table.among(group.members), model.chosen, scores)
 
     are_tiny = whole.rows.size < _TINY_VALUES * len(groups)
     if not are_tiny and all(len(group.members) < _SMALL_GROUP for group in groups):
@@ -86,7 +96,7 @@ def _fit_group(rows: Floats, params: Params, weights: Floats) -> Fit:
 def _combine(groups: list[_Group], found: list[_Found], n_rows: int) -> tuple[Labels, ClusterTable]:
     """Return the labels of all rows and one table, with the clusters numbered by falling size."""
     labels, count = np.full(n_rows, NOISE, np.int32), 0
-    for group, (own, table, _) in zip(groups, found, strict=True):
+    for group, (own, table, *_) in zip(groups, found, strict=True):
         labels[group.members] = np.where(own == NOISE, NOISE, own + count)
         count += len(table.sizes)
     table = concatenated([each.table for each in found])

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from covey.cli.features import Block, Features
 from covey.cli.geometry import geometry_maker
-from covey.cli.pipeline import Labeller
+from covey.cli.pipeline import Labeller, Scorer
 from covey.cli.scan import Cursor
-from covey.core.arrays import Labels
+from covey.core.arrays import Floats, Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.io.reader import Batch
@@ -30,13 +30,21 @@ Observer = Callable[[Block, Labels, int], object]
 def check_labelled_output(options: Namespace, source: Source) -> None:
     """Refuse, before the work starts, to write rows that would lose a column."""
     if options.output is None:
+        if options.scores:
+            raise CoveyError("--scores adds a column to the rows, so it needs -o.")
         return
     check_row_output(options.output, source)
-    if options.cluster_column.casefold() in map(str.casefold, source.names):
-        raise CoveyError(
-            f'{source.name} already has a column "{options.cluster_column}". Name the new one '
-            f"with --cluster-column, as in --cluster-column {options.cluster_column}2."
-        )
+    for added in _added_fields(options):
+        if added.name.casefold() in map(str.casefold, source.names):
+            raise CoveyError(
+                f'{source.name} already has a column "{added.name}". Name the new one '
+                f"with --cluster-column, as in --cluster-column {options.cluster_column}2."
+            )
+
+
+def _added_fields(options: Namespace) -> list[pa.Field]:
+    name = options.cluster_column
+    return [pa.field(name, pa.int32()), *[pa.field(f"{name}_score", pa.float64())] * options.scores]
 
 
 @dataclass
@@ -46,6 +54,7 @@ class Labelling:
     features: Features
     labeller: Labeller
     held: Block | None = None
+    scorer: Scorer | None = None
     observers: list[Observer] = field(default_factory=list)
     n_rows: int = 0
     n_usable: int = 0
@@ -61,9 +70,11 @@ class Labelling:
             ):
                 self._label(block)
             return
-        schema = source.schema.append(pa.field(options.cluster_column, pa.int32()))
+        schema = pa.schema([*source.schema, *_added_fields(options)], source.schema.metadata)
         total = len(self.held.fine) if self.held else source.n_rows
-        batches = track_rows(read_ahead(self._batches(schema)), "Writing", Batch.count_rows, total)
+        batches = track_rows(
+            read_ahead(self._batches(schema, options.scores)), "Writing", Batch.count_rows, total
+        )
         if add_geometry := geometry_maker(options.output, self.features):
             schema = add_geometry(schema.empty_table()).schema
             batches = (Batch(add_geometry(batch.cells)) for batch in batches)
@@ -96,18 +107,24 @@ class Labelling:
             )
         return notes
 
-    def _batches(self, schema: pa.Schema) -> Iterator[Batch]:
+    def _batches(self, schema: pa.Schema, scored: bool) -> Iterator[Batch]:
         cursor = self.held and Cursor(self.held)
         for cells, text in read_ahead(self.features.source.batches()):
             block = cursor.take(len(cells)) if cursor else self.features.block(cells)
             if len(block.fine) != len(cells):
                 break
-            column = _with_gaps(self._label(block), block)
-            yield Batch(pa.Table.from_arrays([*cells.columns, column], schema=schema), text)
+            scores = [_with_gaps(self._score(block), block, pa.float64())] if scored else []
+            added = [_with_gaps(self._label(block), block, pa.int32()), *scores]
+            yield Batch(pa.Table.from_arrays([*cells.columns, *added], schema=schema), text)
         else:
             if not self.held or self.n_rows == len(self.held.fine):
                 return
         raise CoveyError(f"{self.features.source.name} changed while it was being read. Run again.")
+
+    def _score(self, block: Block) -> Floats:
+        assert self.scorer is not None
+        rows = self.features.scaled(block.rows)
+        return self.scorer(rows, self.n_usable) if len(rows) else np.empty(0)
 
     def _label(self, block: Block) -> Labels:
         labels = np.empty(0, np.int32)
@@ -125,11 +142,11 @@ class Labelling:
         return labels
 
 
-def _with_gaps(labels: Labels, block: Block) -> pa.Array:
-    """Return a label for every row of the block, and null for those that are not usable."""
-    spread, validity = np.ascontiguousarray(labels, np.int32), None
-    if len(labels) < len(block.fine):
-        spread = np.zeros(len(block.fine), np.int32)
-        spread[block.fine] = labels
+def _with_gaps(values: Labels | Floats, block: Block, kind: pa.DataType) -> pa.Array:
+    """Return a value for every row of the block, and null for those that are not usable."""
+    spread, validity = np.ascontiguousarray(values, str(kind)), None
+    if len(values) < len(block.fine):
+        spread = np.zeros(len(block.fine), spread.dtype)
+        spread[block.fine] = values
         validity = pa.py_buffer(np.packbits(block.fine, bitorder="little"))
-    return pa.Array.from_buffers(pa.int32(), len(spread), [validity, pa.py_buffer(spread)])
+    return pa.Array.from_buffers(kind, len(spread), [validity, pa.py_buffer(spread)])

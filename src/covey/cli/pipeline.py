@@ -28,6 +28,8 @@ from covey.io.values import Values
 
 Labeller = Callable[[Floats, int], Labels]
 """Returns the labels of some usable rows, given the position of the first among all usable rows."""
+Scorer = Callable[[Floats, int], Floats]
+"""The same for how firmly each row belongs to the nearest cluster."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,13 @@ class Clustering(NamedTuple):
     table: ClusterTable | None = None
     groups: "Groups | None" = None
     core: Mask | None = None  # which rows are core points of SNN
+    scores: Floats | None = None  # of the usable rows, where no one model can give them
+
+    def score(self, rows: Floats, first: int) -> Floats:
+        if self.scores is not None:
+            return self.scores[first : first + len(rows)]
+        assert self.model is not None
+        return self.model.score_samples(rows)
 
     @classmethod
     def by_prediction(cls, model: Model, totals: Totals) -> Self:

@@ -63,7 +63,7 @@ def check_results(job: Pipeline) -> None:
 def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> RunSummary:
     """Write the rows in one pass that also measures and draws them, and then all else."""
     options, features = job.options, job.features
-    labelling = Labelling(features, clustering.label, job.scan.whole)
+    labelling = Labelling(features, clustering.label, job.scan.whole, clustering.score)
     totals = cache(partial(_totals, job, clustering))
     view = cache(partial(_view, features, job.scan.sample, totals))
     plane = _plane(features) if _has_lines(job) else None

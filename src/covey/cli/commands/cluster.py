@@ -59,6 +59,8 @@ def _check_flags(options: Namespace) -> None:
         )
     if options.engine and (options.by or options.weight):
         raise CoveyError("--by and --weight work in memory only. Leave them out, or --engine.")
+    if options.engine and options.scores:
+        raise CoveyError("--scores does not work on an engine. Leave it out, or --engine.")
     if options.master and options.engine in (None, "local"):
         raise CoveyError("--master needs --engine spark or --engine dask.")
 
@@ -80,6 +82,8 @@ def _clustered(job: Pipeline) -> Iterator[Clustering]:
         from covey.cfplus.fit import cluster_batches
 
         yield Clustering.by_prediction(*cluster_batches(job.read, job.params))
+    elif job.options.scores:
+        raise CoveyError("For SNN, --scores needs the rows in memory, and there are too many.")
     else:
         from covey.cli.distributed import driver
 

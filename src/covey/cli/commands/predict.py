@@ -36,7 +36,11 @@ def run(options: Namespace) -> None:
         check_labelled_output(options, source)
         features, notes = _features(source, saved, options)
         check_geometry_output(options, features)
-        labelling = Labelling(features, lambda rows, _: model.predict(rows))
+        labelling = Labelling(
+            features,
+            lambda rows, _: model.predict(rows),
+            scorer=lambda rows, _: model.score_samples(rows),
+        )
         canvas = options.plot and watching_canvas(labelling, scan_rows(features, 0).sample)
         labelling.run(staging, options)
         if not labelling.n_usable:

@@ -14,6 +14,11 @@ def add_row_output(parser: ArgumentParser) -> Callable[..., object]:
         ".gpkg, .geoparquet, .las, .laz, .ply or .npy; - is stdout",
     )
     add("--cluster-column", metavar="NAME", default="cluster", help="the name of the added column")
+    add(
+        "--scores",
+        action="store_true",
+        help="also add cluster_score: from 0 to 1, how firmly a row belongs to its nearest cluster",
+    )
     add("--plot", metavar="FILE", help="a picture: .png, .jpg, .svg or .pdf")
     return add
 
