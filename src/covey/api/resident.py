@@ -5,7 +5,7 @@ from covey.snn.job.model import CellModel
 from covey.snn.model import SNNModel
 
 MOST_GATHERED_BYTES = 128 << 20  # the driver and every worker hold a few copies for a moment
-_GROWTH = 2  # of the points, with their tree
+_GROWTH = 1.4  # of the points, with their tree
 
 
 def gathered_if_small(model: CellModel, engine: Engine) -> CellModel | SNNModel:

@@ -9,7 +9,9 @@ from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import VectorAssembler
 
 import covey
+from covey.engines.spark.tasks import PIECE_BYTES
 from covey.spark import SNN, CFPlus, CFPlusModel, SNNModel
+from tests.awkward import awkward
 from tests.engines.spark.support import MARKS, NEW_ROWS, ROWS, XY, frame_of, predictions
 
 pytestmark = MARKS
@@ -77,3 +79,14 @@ def test_a_pipeline_of_format_1_predicts_as_it_did(classic, tmp_path):
         for stage, column in zip(model.stages, ["cfplus", "snn"], strict=True):
             assert predictions(found, column) == table[column].tolist()
             assert stage.clusterSizes.tolist() == [40, 40, 40]
+
+
+def test_a_model_that_travels_in_many_stretches(classic, tmp_path, monkeypatch):
+    monkeypatch.setattr("covey.engines.spark.tasks._BATCH_BYTES", PIECE_BYTES)
+    monkeypatch.setattr("covey.engines.spark.engine._UPLOADED_BATCHES", 2)
+    monkeypatch.setattr("covey.api.spark.saving._FETCHED_PIECES", 1)
+    model = SNN(featuresCols=XY).fit(frame_of(classic, awkward("blobs", 2000, 2)))
+    model.save(str(tmp_path / "model"))
+    assert len(list(tmp_path.glob("model/data/*.parquet"))) > 1
+    loaded = SNNModel.load(str(tmp_path / "model"))
+    np.testing.assert_array_equal(loaded.model.predict(ROWS), model.model.predict(ROWS))

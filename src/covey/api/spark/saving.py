@@ -4,6 +4,7 @@ Beside Spark's own `metadata`, a model has `data`: Parquet rows that each hold a
 """
 
 import io
+import itertools
 import json
 from collections.abc import Collection
 from posixpath import dirname
@@ -24,9 +25,10 @@ from covey.core.errors import CoveyError
 from covey.core.model import State
 from covey.engines.base import Packet
 from covey.engines.spark.engine import SparkEngine, SparkMail, empty_folder
-from covey.engines.spark.tasks import SCHEMA
+from covey.engines.spark.tasks import PIECE_BYTES, SCHEMA
 
 VERSION = 2
+_FETCHED_PIECES = 2048
 
 
 class Savable(DefaultParamsWritable, DefaultParamsReadable[Any]):
@@ -132,12 +134,22 @@ def _read_data(session: SparkSession, path: str) -> DataFrame:
     return session.read.schema(SCHEMA).parquet(f"{path}/data")
 
 
+def _fetch_head(data: SparkMail) -> Packet:
+    """Return the driver's part of a model, a stretch at a time so that the JVM never holds it."""
+    head, payload = data.only(["model"]).frame, b""
+    for first in itertools.count(step=_FETCHED_PIECES):
+        stretch = head.where(f"piece between {first} and {first + _FETCHED_PIECES - 1}")
+        payload += b"".join(each.payload for each in SparkMail(data.engine, stretch).fetch())
+        if len(payload) < (first + _FETCHED_PIECES) * PIECE_BYTES:
+            break
+    if not payload:
+        raise ValueError("some of its files are missing")
+    return Packet("model", 0, 0, 0, payload)
+
+
 def _load_data(model: Any, session: SparkSession, path: str) -> None:
     data = SparkMail(SparkEngine(session, model.getWorkDir()), _read_data(session, path))
-    heads = data.only(["model"]).fetch()
-    if not heads:
-        raise ValueError("some of its files are missing")
-    state = from_packet(heads[0])
+    state = from_packet(_fetch_head(data))
     # Format 1 took geo columns in the order given, x before y too.
     given = model.getFeaturesCols() if model.isSet("featuresCols") else ()
     model._axes = state.values.get("axes", given)

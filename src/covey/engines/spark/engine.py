@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial, reduce
 from typing import Any, cast
 
+import pyarrow as pa
 import pyspark
 from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
@@ -25,9 +26,11 @@ from covey.engines.base import (
 from covey.engines.spark import tasks
 from covey.engines.spark.failures import ClusterWatch
 from covey.engines.spark.tasks import SCHEMA, Batches
+from covey.jit.threads import spans
 
 _CONNECT_MESSAGE_BYTES = 120 << 20  # it takes up to 128 MiB
-_COPIES_IN_HEAP = 7  # that a JVM makes of a closure, with room for its other work
+_UPLOADED_BATCHES = 4  # by one task
+_COPIES_IN_HEAP = 12  # of a model, as it is sent, totalled and saved; with 7 a JVM ran out
 
 
 class SparkEngine(Engine):
@@ -40,11 +43,12 @@ class SparkEngine(Engine):
 
     def __init__(self, session: SparkSession, folder: str | None = None) -> None:
         self.session, self.folder = session, folder
-        self.watch = ClusterWatch(session)
+        self.is_classic = hasattr(session, "_jsparkSession")  # and not Connect
+        self.watch = ClusterWatch(session if self.is_classic else None)
 
     @property
     def largest_shared(self) -> float:
-        if not hasattr(self.session, "_jsparkSession"):
+        if not self.is_classic:
             return _CONNECT_MESSAGE_BYTES
         context: Any = self.session.sparkContext
         heap, scala = context._jvm.Runtime.getRuntime().maxMemory(), context._jsc.sc()
@@ -88,8 +92,17 @@ class SparkEngine(Engine):
 
     def upload(self, packet: Packet) -> "SparkMail":
         """Return a packet of the driver's as mail."""
-        rows = [row for batch in tasks.cut_pieces(packet) for row in batch.to_pylist()]
-        return SparkMail(self, self.session.createDataFrame(rows, SCHEMA))
+        batches = list(tasks.cut_pieces(packet))
+        if not self.is_classic:  # Connect caches large rows, and limits a closure
+            rows = [row for batch in batches for row in batch.to_pylist()]
+            return SparkMail(self, self.session.createDataFrame(rows, SCHEMA))
+        # A JVM copies the rows of a plan at every step, and holds a closure whole.
+        one = self.session.range(1, numPartitions=1)
+        frames = (
+            one.mapInArrow(partial(tasks.emit, batches[span]), SCHEMA)
+            for span in spans(len(batches), _UPLOADED_BATCHES)
+        )
+        return SparkMail(self, reduce(lambda a, b: a.union(b), frames))
 
     def exchange(self, work: PartWork, parts: int, inputs: Sequence[Mail]) -> "SparkMail":
         packets = reduce(lambda a, b: a.union(b), (cast(SparkMail, mail).frame for mail in inputs))
@@ -128,7 +141,7 @@ class SparkMail(Mail):
     def fetch(self, part: int | None = None) -> list[Packet]:
         frame = self.frame if part is None else self.frame.where(sql.col("part") == part)
         with self.engine.watch.acting():
-            return list(tasks.join_pieces(frame.collect()))
+            return list(tasks.join_pieces(tasks.piece_rows(iter(to_arrow(frame).to_batches()))))
 
     def size(self) -> int:
         with self.engine.watch.acting():
@@ -187,6 +200,12 @@ class SparkRound(SparkMail):
     def table(self, to_batches: Callable[[Packet], Batches], schema: str) -> DataFrame:
         """Return the rows that the round's tasks make of their packets."""
         return self._source.mapInArrow(partial(tasks.run_task, self._produce, to_batches), schema)
+
+
+def to_arrow(frame: DataFrame) -> pa.Table:
+    """Bring a frame to the driver."""
+    from_spark_4 = hasattr(type(frame), "toArrow")
+    return frame.toArrow() if from_spark_4 else pa.Table.from_pandas(frame.toPandas())
 
 
 def empty_folder(session: SparkSession, path: str) -> None:

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -16,13 +16,12 @@ from covey.engines.watchdog import Watchdog
 class ClusterWatch:
     """Watches the executors of a standalone cluster. YARN and Kubernetes give up by themselves."""
 
-    def __init__(self, session: SparkSession) -> None:
-        is_classic = hasattr(session, "_jsparkSession")
-        self._context: Any = cast(Any, session.sparkContext if is_classic else None)
+    def __init__(self, classic: SparkSession | None) -> None:
+        self._context: Any = classic and classic.sparkContext
         is_watched = (
-            is_classic
-            and str(self._context.master).startswith("spark://")
-            and session.conf.get("spark.dynamicAllocation.enabled", "false") != "true"
+            classic is not None
+            and str(classic.sparkContext.master).startswith("spark://")
+            and classic.conf.get("spark.dynamicAllocation.enabled", "false") != "true"
         )
         self._watchdog = Watchdog(self._has_executors) if is_watched else None
 
@@ -58,7 +57,7 @@ def task_errors() -> Iterator[None]:
             raise CoveyError(
                 "The model is larger than spark.driver.maxResultSize. Raise that setting."
             ) from error
-        if "java.lang.OutOfMemoryError" in text:
+        if "java.lang.OutOfMemoryError" in text or "unread block data" in text:  # which masks one
             raise CoveyError(
                 "Spark's JVM ran out of memory. Raise spark.driver.memory and "
                 "spark.executor.memory, or use more partitions or a larger threshold."

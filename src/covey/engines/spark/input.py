@@ -11,7 +11,6 @@ from functools import partial
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
-import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from covey.core.arrays import Floats, Rows
@@ -19,7 +18,7 @@ from covey.core.metrics import BLOCK_VALUES
 from covey.engines.base import Packet, ScanWork, Splits
 from covey.engines.job import DRIVER
 from covey.engines.rows import even_blocks
-from covey.engines.spark.engine import SparkEngine, SparkMail
+from covey.engines.spark.engine import SparkEngine, SparkMail, to_arrow
 from covey.engines.spark.tasks import Batches
 
 ToRows = Callable[[Batches], Iterable[Rows]]
@@ -84,8 +83,6 @@ def _unpack(batches: Batches) -> Iterator[Floats]:
 
 
 def _head(engine: SparkEngine, frame: DataFrame, to_rows: ToRows, count: int) -> Iterable[Rows]:
-    first = frame.limit(count)
-    from_spark_4 = hasattr(type(first), "toArrow")
     with engine.watch.acting():
-        table = first.toArrow() if from_spark_4 else pa.Table.from_pandas(first.toPandas())
+        table = to_arrow(frame.limit(count))
     return to_rows(iter(table.to_batches()))

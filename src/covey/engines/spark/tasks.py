@@ -51,9 +51,17 @@ def read_numbered(readers: Sequence[Reader], batches: Batches) -> Iterator[Rows]
             yield from readers[number]()
 
 
+def emit(given: Sequence[pa.RecordBatch], batches: Batches) -> Batches:
+    list(batches)  # see `run_task`
+    yield from given
+
+
+def piece_rows(batches: Batches) -> Iterator[Sequence[Any]]:
+    return (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+
+
 def deliver(work: PartWork, batches: Batches) -> Iterator[Packet]:
-    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
-    for part, packets in groupby(join_pieces(rows), lambda packet: packet.part):
+    for part, packets in groupby(join_pieces(piece_rows(batches)), lambda packet: packet.part):
         yield from work(part, packets)
 
 
