@@ -70,13 +70,11 @@ def read_in_turn(readers: Sequence[Reader], _: int) -> Iterator[Rows]:
 class Engine(ABC):
     """Runs tasks. It may run one late, or more than once, so work must be repeatable."""
 
+    largest_shared: float = 1 << 30
+    """How many bytes of arrays a task's closure may hold."""
+
     is_lazy = False
     """Whether a round runs only when something needs its packets."""
-
-    @property
-    def largest_shared(self) -> float:
-        """How many bytes of arrays a task's closure may hold."""
-        return 1 << 30
 
     @property
     @abstractmethod

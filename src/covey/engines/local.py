@@ -29,13 +29,11 @@ class LocalEngine(Engine):
     files) once they pass `spill_bytes`. The file has no name, so it goes when the process does.
     """
 
+    largest_shared = math.inf
+
     def __init__(self, folder: str | None = None, spill_bytes: int = 32 << 20) -> None:
         self._folder = folder
         self._spill_bytes = spill_bytes
-
-    @property
-    def largest_shared(self) -> float:
-        return math.inf
 
     @property
     def workers(self) -> int:

@@ -29,7 +29,7 @@ from covey.engines.spark.tasks import SCHEMA, Batches
 from covey.jit.threads import spans
 
 _CONNECT_MESSAGE_BYTES = 120 << 20  # it takes up to 128 MiB
-_UPLOADED_BATCHES = 4  # by one task
+_UPLOADED_BATCHES = 4  # in one closure
 _COPIES_IN_HEAP = 12  # of a model, as it is sent, totalled and saved; with 7 a JVM ran out
 
 
@@ -46,15 +46,15 @@ class SparkEngine(Engine):
         self.is_classic = hasattr(session, "_jsparkSession")  # and not Connect
         self.watch = ClusterWatch(session if self.is_classic else None)
 
-    @property
-    def largest_shared(self) -> float:
+    @cached_property
+    def largest_shared(self) -> float:  # type: ignore[override]
         if not self.is_classic:
             return _CONNECT_MESSAGE_BYTES
         context: Any = self.session.sparkContext
         heap, scala = context._jvm.Runtime.getRuntime().maxMemory(), context._jsc.sc()
         if not scala.isLocal():
             heap = min(heap, scala.executorMemory() << 20)
-        return float(min(heap / _COPIES_IN_HEAP, super().largest_shared))
+        return float(min(heap / _COPIES_IN_HEAP, Engine.largest_shared))
 
     @cached_property
     def workers(self) -> int:
