@@ -34,7 +34,7 @@ XY = ["x", "y"]
 CLUSTER_ROWS = 40_000  # as in the CF+ paper
 SNN_VALUES = {"n_neighbors": 30, "min_shared": 13, "min_density": 18}
 TARGETS = {"CFPlus": 8, "SNN": 2}  # times as fast as MLlib's KMeans
-SNN_COSTS = [  # rows, columns, cells, and whether the guard is on
+SNN_COSTS = [  # rows, columns, cells, and whether the cluster tree is grown
     (1_000_000, 2, 4, False),
     (4_000_000, 2, 16, False),
     (4_000_000, 2, 16, True),
@@ -243,17 +243,18 @@ def read_groups(path, groups):
         yield np.column_stack(pq.ParquetFile(path).read_row_group(group).columns)
 
 
-def cfplus_model(dimensions, entries, microclusters):
-    """Return the bytes exchanged and collected, given the entries of all the splits' summaries."""
-    return entries * (8 * dimensions + 16), microclusters * (8 * dimensions + 56)
+def cfplus_model(dimensions, entries, splits):
+    """Return the bytes exchanged, and the most collected, given the entries of all summaries."""
+    exchanged = entries * (8 * dimensions + 16)
+    return exchanged, exchanged + splits * 400_000
 
 
-def snn_model(n_points, dimensions, cells, splits, guard, k=30):
+def snn_model(n_points, dimensions, cells, splits, tree, k=30):
     """Return the bytes exchanged and collected, for even points in 2 or many dimensions."""
-    samples = splits * min(8 * dimensions * 12_000, 1 << 20) + splits * 96_000
+    samples = splits * (min(8 * dimensions * 16_384, 1 << 20) + 8 * 16_384)
     if dimensions == 2:
         rim = 4 * (cells**0.5 - 1) * (n_points * k / np.pi) ** 0.5
-        return n_points * (24 * dimensions + 3) + 46 * k * rim, samples + guard * 6 * n_points
+        return n_points * (24 * dimensions + 3) + 46 * k * rim, samples + tree * 17 * n_points
     return n_points * (cells * (32 * dimensions + 16 * k) + 8 * dimensions), samples
 
 
@@ -266,18 +267,18 @@ def costs(_, scale):
         entries, size = fit.costs[1].exchanged // (8 * columns + 16), fit.model.entries.size
         print(f"CFPlus {rows.shape}, {entries:,} entries, {size:,} microclusters")
         print(f"  measured: {traffic(fit.costs)}")
-        print(f"  model:    {megabytes(*cfplus_model(columns, entries, size))}")
-    for n_rows, columns, cells, guard in SNN_COSTS:
+        print(f"  model:    {megabytes(*cfplus_model(columns, entries, 8))}")
+    for n_rows, columns, cells, tree in SNN_COSTS:
         rows = np.random.default_rng(0).random((n_rows // scale, columns))
-        params = SNNParams(**SNN_VALUES, valley=0.6 * guard)
+        params = SNNParams(**SNN_VALUES, valley=0.6 * tree)
         fit = snn_job.cluster(splits_of(rows, LocalEngine()), params, Plan(cells))
-        print(f"SNN {rows.shape}, {cells} cells, guard {guard}")
+        print(f"SNN {rows.shape}, {cells} cells, tree {tree}")
         print(f"  measured: {traffic(fit.costs)}")
-        print(f"  model:    {megabytes(*snn_model(*rows.shape, cells, 8, guard))}")
+        print(f"  model:    {megabytes(*snn_model(*rows.shape, cells, 8, tree))}")
     print("A billion rows of 2 columns in 128 splits, by the model")
-    print(f"  CFPlus, 500,000 microclusters: {megabytes(*cfplus_model(2, 128 * 800_000, 500_000))}")
-    for guard in (False, True):
-        print(f"  SNN, guard {guard}: {megabytes(*snn_model(1e9, 2, 1000, 128, guard))}")
+    print(f"  CFPlus, 800,000 entries each: {megabytes(*cfplus_model(2, 128 * 800_000, 128))}")
+    for tree in (False, True):
+        print(f"  SNN, tree {tree}: {megabytes(*snn_model(1e9, 2, 1000, 128, tree))}")
 
 
 def balance(*_):
