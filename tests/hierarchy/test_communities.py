@@ -53,7 +53,8 @@ def test_merges_are_those_of_average_linkage(graphs):
     matrix = np.triu(matrix * np.random.default_rng(0).uniform(1, 2, matrix.shape))  # no ties
     links = csr_array(matrix := matrix + matrix.T)
     graph = Graph(links.indptr, links.indices, links.data, matrix.sum(axis=1))
-    groups = [frozenset([leaf]) for leaf in range(50)]
+    groups, made = [frozenset([leaf]) for leaf in range(50)], []
     for first, second in merge_order(graph, clusters):
-        groups.append(groups[first] | groups[second])
-    assert groups[50:] == naive.average_linkage(matrix, clusters)
+        made.append(groups[first] | groups[second])
+        groups = [made[-1] if leaf in made[-1] else groups[leaf] for leaf in range(50)]
+    assert made == naive.average_linkage(matrix, clusters)

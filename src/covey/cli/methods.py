@@ -50,7 +50,9 @@ def fit_rows(rows: Floats, params: Params, weights: Floats) -> Fit:
     if isinstance(params, SNNParams):
         from covey.snn.fit import cluster as cluster_snn
 
-        return Fit(*cluster_snn(rows, params)[:4])
+        model, labels, table, core, _ = cluster_snn(rows, params)
+        assert table is not None
+        return Fit(model, labels, table, core)
     from covey.cfplus.fit import cluster
 
     return Fit(*cluster(rows, params, weights)[:3])

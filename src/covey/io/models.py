@@ -53,7 +53,9 @@ class Saved(NamedTuple):
 
     @property
     def method(self) -> str:
-        return next(name for name, kind in _MODELS.items() if kind == type(self.model).__name__)
+        return next(
+            name for name, kind in _MODELS.items() if type(self.model).__name__.endswith(kind)
+        )
 
 
 def write_model(file: IO[bytes], saved: Saved) -> None:

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Indices, Labels, distinct_values
+from covey.core.arrays import Indices, Labels, distinct_values, for_kernel
 from covey.jit.threads import parallel_map, spans
-from covey.neighbors.candidates import Found, new_found
+from covey.neighbors.candidates import NOBODY, Found, new_found
 from covey.neighbors.distinct import fingerprints, lowest_hashes
-from covey.neighbors.search import search, search_own
+from covey.neighbors.estimates import BLOCK
+from covey.neighbors.packets import search_in_packets
 from covey.neighbors.tree import Stored, tree_of_ordered
 
 CELL = 256  # points for each centre; small cells with much overlap find the most for their cost
@@ -24,15 +25,16 @@ OVERLAP = 6  # cells that a point is a member of
 SAMPLED = 16  # sample points for each centre
 MOST_CELLS = 1 << 14  # so that one machine can hold the sample
 _CENTER_CELL = 48  # centres for each centre of centres
-_QUERIES = 2000  # in one task
+_PACKET = 6 * BLOCK
+_QUERIES = 8 * _PACKET  # in one task
 
 
 class Cells(NamedTuple):
-    """An index of some of `points`. With no `centers`, they are all one cell."""
+    """An index of points of 8 columns or more. With no `centers` it is one cell."""
 
     points: Stored
-    indexed: Labels  # rising
-    homes: Labels  # the nearest centre of each indexed point
+    residents: Labels  # the points whose lists it can give: in a job, only some
+    homes: Labels  # the nearest centre of each of those
     centers: "Cells | None"
     starts: Indices  # cell i has the members from starts[i] to starts[i + 1]
     members: Labels  # rising within a cell
@@ -48,14 +50,14 @@ def choose_centers(sample: Stored, count: int) -> Cells:
     """Return the first points of a sample in order of hash, after one step of k-means."""
     from scipy.sparse import csr_array
 
-    owners = search_cells(_index_centers(sample[:count]), sample, 1).indices[:, 0]
+    owners = search_cells(index_centers(sample[:count]), sample, 1).indices[:, 0]
     shares = 1 / np.bincount(owners)[owners]
     averaging = csr_array((shares, (owners, np.arange(len(sample)))))
     means = np.hstack([averaging @ sample[:, span] for span in spans(sample.shape[1], 32)])
-    return _index_centers(means[np.bincount(owners) > 0])
+    return index_centers(means[np.bincount(owners) > 0])
 
 
-def _index_centers(centers: Stored) -> Cells:
+def index_centers(centers: Stored) -> Cells:
     return build_cells(centers, OVERLAP, size=_CENTER_CELL)
 
 
@@ -64,32 +66,30 @@ def memberships(centers: Cells, points: Stored) -> Labels:
     return search_cells(centers, points, OVERLAP).indices
 
 
-def build_cells(points: Stored, k: int, among: Labels | None = None, size: int = CELL) -> Cells:
-    """Index distinct points, or those `among` them, uncopied, for lists of up to k neighbours."""
-    among = np.arange(len(points), dtype=np.int32) if among is None else among
-    count = count_cells(len(among), k, size)
+def build_cells(points: Stored, k: int, size: int = CELL) -> Cells:
+    """Index distinct points, without copying them, for lists of up to k neighbours."""
+    count = count_cells(len(points), k, size)
     if count == 1:
-        return Cells(points, among, np.zeros_like(among), None, np.array([0, len(among)]), among)
-    sample = among[lowest_hashes(fingerprints(points)[among], max(SAMPLED * count, k + 1))]
+        return fill_cells(points, np.zeros((len(points), 1), np.int32), None, np.arange(0))
+    sample = lowest_hashes(fingerprints(points), max(SAMPLED * count, k + 1))
     centers = choose_centers(points[sample[: SAMPLED * count]], count)
-    return fill_cells(points, among, memberships(centers, points)[among], centers, sample[: k + 1])
+    return fill_cells(points, memberships(centers, points), centers, sample[: k + 1])
 
 
-def fill_cells(points: Stored, among: Labels, own: Labels, centers: Cells, spare: Labels) -> Cells:
+def fill_cells(points: Stored, own: Labels, centers: Cells | None, spare: Indices) -> Cells:
     """Index points by their `own` cells. A cell with fewer members also gets the `spare` ones."""
-    n_cells = len(centers.points)
+    n_cells, everyone = len(centers.points) if centers else 1, np.arange(len(own), dtype=np.int32)
     short = np.flatnonzero(np.bincount(own.ravel(), minlength=n_cells) < len(spare))
-    members = distinct_values(
-        own.astype(np.int64) << 32 | among[:, None], short[:, None] << 32 | spare
-    )
+    pairs = own.astype(np.int64) << 32 | everyone[:, None], short[:, None] << 32 | spare
+    members = distinct_values(*pairs)
     starts = np.searchsorted(members, np.arange(n_cells + 1) << 32)
-    return Cells(points, among, own[:, 0].copy(), centers, starts, members.astype(np.int32))
+    return Cells(points, everyone, own[:, 0].copy(), centers, starts, members.astype(np.int32))
 
 
 def search_cells(
     cells: Cells, queries: NDArray[Any] | None, k: int, squares: bool = False
 ) -> Found:
-    """Return k near points of each query or, given None, k near others of each indexed point."""
+    """Return k near points of each query or, given None, k near others of each resident."""
     if queries is None:
         homes = cells.homes
     elif cells.centers is None:
@@ -104,13 +104,19 @@ def search_cells(
         members = cells.members[cells.starts[home] : cells.starts[home + 1]]
         tree = tree_of_ordered(cells.points.take(members, axis=0), members.astype(np.int64))
         if queries is None:
-            part = search_own(tree, k, squares, np.searchsorted(members, cells.indexed[asking]))
+            skipped = np.searchsorted(members, cells.residents[asking]).astype(np.int32)
+            asked = for_kernel(tree.points.take(skipped, axis=0), np.float64)
         else:
-            part = search(tree, queries.take(asking, axis=0), k, squares, ordered=True)
+            skipped = np.full(len(asking), NOBODY, np.int32)
+            asked = for_kernel(queries.take(asking, axis=0), np.float64)
+        part = found.blank(len(asking))
+        # Hardly a leaf of a cell can be ruled out, so packets are as wide as is useful.
+        width = min(-(-len(asking) // BLOCK) * BLOCK, _PACKET)
+        search_in_packets(width, tree, k + (queries is None), asked, skipped, part)
         found.put(asking, part._replace(indices=members[part.indices]))
 
     order = np.argsort(homes, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(homes[order])) + 1)
     tasks = [group[span] for group in groups for span in spans(len(group), _QUERIES)]
-    parallel_map(search_cell, tasks, "neighbours" if queries is None else None)
+    parallel_map(search_cell, tasks if k else [], "neighbours" if queries is None else None)
     return found

@@ -15,8 +15,8 @@ from covey.core.arrays import Floats, Indices, Points, for_kernel
 from covey.core.metrics import BLOCK_VALUES
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_map, spans
-from covey.neighbors.distinct import fingerprints
-from covey.neighbors.tree import Stored
+from covey.neighbors.distinct import Distinct, fingerprints
+from covey.neighbors.tree import Stored, tree_of_ordered
 
 TOLERANCE = 2.0**-10  # of a neighbourhood's radius: about the precision of float16
 _CELL = 32  # tolerances
@@ -40,9 +40,9 @@ def originals(sketches: Floats, hashes: NDArray[Any], radius: float) -> tuple[In
 
     `radius` is the `Extent.distance` of the points.
     """
-    tolerance, firsts = TOLERANCE * (radius or 1), np.arange(len(hashes))
+    tolerance, firsts = TOLERANCE * radius, np.arange(len(hashes))
     left = np.argsort(hashes)
-    for shift in _SHIFTS:
+    for shift in _SHIFTS if tolerance else ():
         cells = fingerprints(np.floor(sketches / (_CELL * tolerance) + shift))[left]
         _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
         later = np.flatnonzero(first[cell] != np.arange(len(left)))
@@ -52,6 +52,23 @@ def originals(sketches: Floats, hashes: NDArray[Any], radius: float) -> tuple[In
         firsts, left = firsts[firsts], np.delete(left, later[near])
     left.sort()
     return left, np.searchsorted(left, firsts)
+
+
+def without_near_copies(distinct: Distinct, radius: float, in_place: bool) -> Distinct:
+    """Make near copies one point. `in_place` saves memory, and spoils the points given."""
+    points = distinct.tree.points
+    among, original = originals(sketch(points), fingerprints(points), radius)
+    if len(among) == len(points):
+        return distinct
+    in_place &= 2 * len(among) > len(points)
+    kept = points[: len(among)] if in_place else np.empty_like(points[: len(among)])
+    for span in spans(len(among), BLOCK_VALUES // points.shape[1] + 1):
+        kept[span] = points[among[span]]
+    return Distinct(
+        tree_of_ordered(kept, distinct.tree.order[among]),
+        np.bincount(original, distinct.copies).astype(distinct.copies.dtype),
+        original[distinct.point_of_row].astype(np.int32),
+    )
 
 
 @kernel

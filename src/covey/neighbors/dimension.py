@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Points
+from covey.core.arrays import Floats, Points, Rows
+from covey.core.metrics import embed, map_blocks
+from covey.core.params import Metric
 from covey.neighbors.distinct import fingerprints, lowest_hashes
 from covey.neighbors.search import search_own
 from covey.neighbors.tree import Stored, build_tree
@@ -51,3 +53,19 @@ def extent_of(points: Stored) -> Extent:
     cosines = directions @ directions.T
     dimension = len(directions) ** 2 / max(float(np.square(cosines).sum()), 1.0)
     return Extent(dimension, float(np.median(lengths)))
+
+
+def extent_of_rows(rows: Rows, metric: Metric) -> Extent:
+    """Measure the points of some rows. Few columns cost nothing, and count as no extent."""
+    if metric == "geo" or rows.shape[1] <= FEW_DIMENSIONS or len(rows) <= FEW_DIMENSIONS:
+        return Extent(0.0, 0.0)
+    hashes = np.concatenate(list(map_blocks(lambda points, _: fingerprints(points), rows, metric)))
+    return extent_of(embed(rows[lowest_hashes(hashes, SAMPLE)], metric))
+
+
+def local_dimension(squares: Floats) -> float:
+    """Estimate the dimension from squared distances to neighbours (Levina and Bickel 2004)."""
+    if squares.shape[1] < 2:
+        return 1.0
+    logs = np.log(np.maximum(squares, np.finfo(float).tiny))
+    return 2 / max(float(np.median(logs[:, -1] - logs[:, :-1].mean(axis=1))), 1e-3)

@@ -26,17 +26,12 @@ def nearest(tree: Tree, queries: NDArray[Any]) -> tuple[Indices, Floats]:
     return tree.order[found.indices[:, 0]], found.squared_radius
 
 
-def search(
-    tree: Tree, queries: NDArray[Any], k: int, with_squares: bool = False, ordered: bool = False
-) -> Found:
-    """Return the k nearest points of each query, or all the points if there are fewer.
-
-    `ordered` says that sorting the queries in space would not speed the search up.
-    """
+def search(tree: Tree, queries: NDArray[Any], k: int, with_squares: bool = False) -> Found:
+    """Return the k nearest points of each query, or all the points if there are fewer."""
     found = new_found(len(queries), min(k, len(tree.points)), with_squares)
     skipped = np.full(len(queries), NOBODY, np.int32)
     queries = for_kernel(queries, storage_type(queries))
-    order = spatial_order(queries) if not ordered and _order_pays(tree, len(queries), k) else None
+    order = spatial_order(queries) if _order_pays(tree, len(queries), k) else None
     _fill(tree, queries, order, skipped, found)
     return found
 

@@ -85,6 +85,8 @@ class Suggestion:
         figure.set_layout_engine("constrained")
         counts, shares = figure.subplots(2, sharex=True)
         name = self._parameters[0]
+        if len(self.scales) > 1 == len(set(self._column(name))):  # the scales are cuts of one tree
+            name = "n_clusters"
         steps, clusters = self._column(name), self._column("n_clusters")
         counts.plot(steps, clusters, "o-", color="black")
         counts.set_yscale("symlog", linthresh=1, linscale=0.3)
@@ -98,7 +100,12 @@ class Suggestion:
         )
         shares.yaxis.set_major_formatter("{x:.0%}")
         for axes in counts, shares:
-            axes.axvline(self.chosen[name], color="grey", linestyle="--", label="chosen")
+            axes.axvline(
+                steps[self._column("chosen").index(True)],
+                color="grey",
+                linestyle="--",
+                label="chosen",
+            )
             axes.minorticks_off()
         figure.legend(handles=list(shares.lines), loc="outside upper center", ncols=4)
         return figure

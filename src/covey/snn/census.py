@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Indices, Labels
-from covey.core.labels import NOISE
+from covey.core.arrays import Indices, Labels, Mask
+from covey.core.labels import NOISE, relabel
+from covey.hierarchy.grow import flat_tree
+from covey.hierarchy.tree import ClusterTree
 from covey.jit.decorators import kernel
 from covey.neighbors.candidates import precedes
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
+from covey.snn.params import Chosen
+from covey.snn.steps import Links, paper_groups
 
 
 class Census(NamedTuple):
@@ -27,6 +31,18 @@ def take_census(points: Stored, copies: Indices, groups: Labels) -> Census:
     _count(points, copies, groups, sizes, smallest)
     present = np.flatnonzero(sizes)
     return Census(present, sizes[present], smallest[present])
+
+
+def tree_of_components(
+    points: Stored, copies: Indices, links: Links, core: Mask, chosen: Chosen
+) -> tuple[Labels, ClusterTree]:
+    """Return the leaf of each point, and the flat tree of the paper's clusters."""
+    groups = paper_groups(links, core, copies, chosen.min_density)[0]
+    census, leaves = take_census(points, copies, groups), np.empty(len(groups), np.int32)
+    leaves[census.groups], tree = flat_tree(
+        census.sizes, points[census.smallest], chosen.min_cluster_size
+    )
+    return relabel(groups, leaves), tree
 
 
 def assign_noise(points: Stored, groups: Labels) -> None:

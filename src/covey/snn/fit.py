@@ -1,27 +1,33 @@
 """Shared-nearest-neighbour clustering of rows in memory."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from covey.core.arrays import Labels, Mask, Rows
-from covey.core.labels import NOISE, relabel
+from covey.core.arrays import Labels, Mask
+from covey.core.errors import CoveyError
+from covey.core.labels import NOISE
+from covey.core.sparse_table import measure_sparse
 from covey.core.table import ClusterTable, measure_clusters, total_rows
 from covey.hierarchy.density import survey
 from covey.hierarchy.field import field_of
-from covey.hierarchy.grow import flat_tree, tree_of_nodes
+from covey.hierarchy.grow import tree_of_nodes
 from covey.hierarchy.tree import ClusterTree
+from covey.neighbors.dimension import extent_of_rows
 from covey.neighbors.distinct import distinct_points
 from covey.neighbors.graph import NeighborGraph
 from covey.neighbors.shared import count_shared
+from covey.neighbors.spaces import distance_space, sparse_space
+from covey.neighbors.sparse import embed_sparse
 from covey.neighbors.tree import take_rows
-from covey.snn.census import assign_noise, take_census
+from covey.snn.census import assign_noise, tree_of_components
 from covey.snn.density import needs_basins, node_graph, tree_rules
 from covey.snn.model import SNNModel
 from covey.snn.params import Chosen, SNNParams
 from covey.snn.resolution import choose
-from covey.snn.steps import Links, core_points, paper_groups
+from covey.snn.steps import Links, core_points
+from covey.snn.wide.fit import fit_dense, fit_space
 
 
 class SNNFit(NamedTuple):
@@ -29,7 +35,7 @@ class SNNFit(NamedTuple):
 
     model: SNNModel
     labels: Labels
-    table: ClusterTable
+    table: ClusterTable | None  # distances give no centres
     core: Mask
     point_of_row: Labels
 
@@ -38,20 +44,44 @@ class SNNFit(NamedTuple):
         return take_rows(self.model.leaves, self.point_of_row)
 
 
-def cluster(rows: Rows, params: SNNParams, graph: NeighborGraph | None = None) -> SNNFit:
+def cluster(rows: Any, params: SNNParams, graph: NeighborGraph | None = None) -> SNNFit:
     """Cluster rows by the neighbours that they share, taken from `graph` if there is one."""
-    if graph is None:
-        distinct = distinct_points(rows, params.metric)
-        chosen = choose(params, len(distinct.copies))
-        graph = NeighborGraph.search(distinct, chosen.n_neighbors, params.metric)
-    else:
+    if params.is_precomputed or not isinstance(rows, np.ndarray):
+        return _cluster_matrix(rows, params, graph)
+    if graph:
         graph.check_made_from(rows, params.metric)
-        chosen = choose(params, len(graph.copies), graph.n_neighbors)
-    model, core = cluster_points(graph.cut(chosen.n_neighbors), params, chosen, rows.shape[1])
-    labels = take_rows(model.labels, graph.point_of_row)
+    model: SNNModel
+    if not params.is_plain(len(rows)) and (extent := extent_of_rows(rows, params.metric)).is_wide:
+        model, core, point_of_row = fit_dense(rows, params, extent, graph)
+    else:
+        if graph is None:
+            distinct = distinct_points(rows, params.metric)
+            chosen = choose(params, len(distinct.copies))
+            graph = NeighborGraph.search(distinct, chosen.n_neighbors, params.metric)
+        else:
+            chosen = choose(params, len(graph.copies), graph.n_neighbors)
+        model, core = cluster_points(graph.cut(chosen.n_neighbors), params, chosen, rows.shape[1])
+        point_of_row = graph.point_of_row
+    labels = take_rows(model.labels, point_of_row)
     totals = total_rows(rows, labels, model.n_clusters, model.metric)
     table = measure_clusters(rows, labels, totals, model.metric)
-    return SNNFit(model, labels, table, take_rows(core, graph.point_of_row), graph.point_of_row)
+    return SNNFit(model, labels, table, take_rows(core, point_of_row), point_of_row)
+
+
+def _cluster_matrix(matrix: Any, params: SNNParams, graph: NeighborGraph | None) -> SNNFit:
+    """Cluster sparse rows, or a matrix of distances."""
+    if graph:
+        raise CoveyError(
+            "A graph goes with dense rows, not sparse ones or distances. Leave it out."
+        )
+    points = None if params.is_precomputed else embed_sparse(matrix, params.metric)
+    space = distance_space(matrix) if points is None else sparse_space(points)
+    model, core, point_of_row = fit_space(space, params, matrix.shape[1])
+    labels = model.labels[point_of_row]
+    table = (
+        None if points is None else measure_sparse(points, labels, model.n_clusters, params.metric)
+    )
+    return SNNFit(model, labels, table, core[point_of_row], point_of_row)
 
 
 def cluster_points(
@@ -60,26 +90,16 @@ def cluster_points(
     """Return the model of the distinct points, and which of them are core."""
     links = Links(graph.neighbors, count_shared(graph.neighbors), chosen.min_shared)
     core = core_points(links, params.density, chosen.min_density)
-    grow = _tree_of_valleys if needs_basins(params) else _tree_of_components
-    leaves, tree = grow(graph, links, core, params, chosen)
+    if needs_basins(params):
+        leaves, tree = _tree_of_valleys(graph, links, core, params, chosen)
+    else:
+        leaves, tree = tree_of_components(graph.tree.points, graph.copies, links, core, chosen)
     core &= leaves != NOISE
     if params.assign_all:
         assign_noise(graph.tree.points, leaves)
         tree = replace(tree, sizes=np.bincount(leaves - NOISE, graph.copies)[1:].astype(float))
     parts = params, chosen, n_columns, graph.tree, graph.squared_radius
     return SNNModel(*parts, leaves=leaves, hierarchy=tree), core
-
-
-def _tree_of_components(
-    graph: NeighborGraph, links: Links, core: Mask, _: SNNParams, chosen: Chosen
-) -> tuple[Labels, ClusterTree]:
-    groups = paper_groups(links, core, graph.copies, chosen.min_density)[0]
-    census, points = take_census(graph.tree.points, graph.copies, groups), graph.tree.points
-    leaves = np.empty(len(groups), np.int32)
-    leaves[census.groups], tree = flat_tree(
-        census.sizes, points[census.smallest], chosen.min_cluster_size
-    )
-    return relabel(groups, leaves), tree
 
 
 def _tree_of_valleys(

@@ -1,16 +1,16 @@
 """A fitted SNN model: the distinct points, each with its leaf and the radius of its list."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from covey.core.arrays import Floats, Labels, Points, Rows, for_kernel
+from covey.core.arrays import Floats, Indices, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
 from covey.core.metrics import dimensions, map_blocks, usable
 from covey.core.model import State, check_columns
-from covey.core.params import check_whole
+from covey.core.params import Metric, check_whole
 from covey.hierarchy.model import Nodes, TreeModel, tree_from_state, tree_state
 from covey.jit.threads import thread_count
 from covey.neighbors.distinct import hashes_of
@@ -32,6 +32,10 @@ class SNNModel(TreeModel):
     @property
     def params(self) -> SNNParams:
         return self.given
+
+    @property
+    def metric(self) -> Metric:
+        return "euclidean" if self.params.is_precomputed else self.params.metric
 
     @property
     def n_columns(self) -> int:
@@ -71,14 +75,16 @@ class SNNModel(TreeModel):
         """Within a leaf of the k-d tree the points go by hash, so that no input order shows."""
         points = self.tree.points
         order = np.argsort(np.arange(len(points)) // LEAF << 32 | hashes_of(points))
+        return self._state_in(order)
+
+    def _state_in(self, order: Indices | slice) -> State:
         values, arrays = tree_state(self.leaves[order], self.hierarchy)
         values |= {"params": asdict(self.params), "chosen": self.chosen, "n_columns": self.width}
-        return State(
-            values, arrays | {"points": points[order], "reach": self.squared_radius[order]}
-        )
+        arrays |= {"points": self.tree.points[order], "reach": self.squared_radius[order]}
+        return State(values, arrays)
 
     @classmethod
-    def from_state(cls, state: State) -> Self:
+    def from_state(cls, state: State) -> "SNNModel":
         """Rebuild a model, refusing a state that is not whole."""
         try:
             params = SNNParams(**state.values["params"])
@@ -88,8 +94,10 @@ class SNNModel(TreeModel):
         except (KeyError, TypeError) as error:
             raise CoveyError(f"The SNN model is not whole: {error}.") from error
         check_whole("n_columns", n_columns, 1)
+        has_own_points = not (params.is_precomputed or "indptr" in state.arrays)
+        width = dimensions(n_columns, params.metric) if has_own_points else points.shape[-1]
         whole = (
-            points.shape == (len(squares), dimensions(n_columns, params.metric))
+            points.shape == (len(squares), width)
             and squares.ndim == 1
             and (squares >= 0).all()
             and usable(np.array([[points.min(), points.max()]]), "euclidean").all()
@@ -97,7 +105,12 @@ class SNNModel(TreeModel):
         if not whole:
             raise CoveyError("The SNN model is not whole: its arrays do not fit together.")
         tree = tree_of_ordered(for_kernel(points, storage_type(points)), np.arange(len(points)))
-        return cls(params, settings, n_columns, tree, for_kernel(squares, np.float64), **parts)
+        model = cls(params, settings, n_columns, tree, for_kernel(squares, np.float64), **parts)
+        if "gap" not in state.values and has_own_points:
+            return model
+        from covey.snn.wide.model import WideSNNModel
+
+        return WideSNNModel.of(model, state)
 
 
 def _block_size(rows: Rows) -> int:

@@ -18,6 +18,9 @@ from covey.core.params import (
 
 Density = Literal["count", "sum"]
 DENSITIES: tuple[Density, ...] = get_args(Density)
+Search = Literal["auto", "exact", "approximate"]
+SEARCHES: tuple[Search, ...] = get_args(Search)
+CHEAP_ROWS = 20_000  # up to here, comparing all pairs of embeddings takes about a second
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class SNNParams:
     valley: float | Auto = parameter("auto", SHARED_HELP["valley"])
     min_cluster_size: int | Auto = parameter("auto", SHARED_HELP["min_cluster_size"])
     n_clusters: int | None = parameter(None, SHARED_HELP["n_clusters"])
+    search: Search = parameter("auto", 'for neighbours: "exact", or "approximate" in many columns')
     metric: Metric = parameter("euclidean", SHARED_HELP["metric"])
     assign_all: bool = parameter(False, SHARED_HELP["assign_all"])
 
@@ -50,8 +54,22 @@ class SNNParams:
         if self.n_clusters is not None:
             check_whole("n_clusters", self.n_clusters, 1)
         check_choice("density", self.density, DENSITIES)
-        check_choice("metric", self.metric, METRICS)
+        check_choice("metric", self.metric, (*METRICS, "precomputed"))
+        check_choice("search", self.search, SEARCHES)
         check_choice("assign_all", self.assign_all, (False, True))
+
+    @property
+    def is_precomputed(self) -> bool:
+        return str(self.metric) == "precomputed"
+
+    def is_approximate(self, n_rows: int) -> bool:
+        """Whether so many rows are searched by cells, if they fill many dimensions."""
+        is_automatic = self.search == "auto" and self.valley_in_use > 0
+        return self.search == "approximate" or (is_automatic and n_rows > CHEAP_ROWS)
+
+    def is_plain(self, n_rows: int) -> bool:
+        """Whether the dimension that the rows fill changes nothing."""
+        return self.valley_in_use == 0 and not self.is_approximate(n_rows)
 
     @property
     def valley_in_use(self) -> float:
@@ -75,3 +93,4 @@ class Chosen:
     min_density: int
     valley: float
     min_cluster_size: int = 1
+    search: str = "exact"

@@ -20,4 +20,7 @@ def choose(params: SNNParams, n_points: int, most_neighbors: int | None = None) 
         links = density if params.density == "count" else math.isqrt(density)
         # Neighbours in one cluster share about half of their lists.
         k = min(max(usual_neighbors(n_points), 2 * max(shared, links)), most_neighbors or n_points)
-    return Chosen(int(k), int(shared), int(density), params.valley_in_use, params.least_size)
+    search = "exact" if params.search == "auto" else params.search
+    return Chosen(
+        int(k), int(shared), int(density), params.valley_in_use, params.least_size, search
+    )

@@ -1,23 +1,30 @@
 """The scikit-learn face of shared-nearest-neighbour clustering."""
 
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from covey.api.estimators.base import Clusterer
 from covey.api.estimators.geometry import SKIPPED
-from covey.core.arrays import Floats, Labels
+from covey.core.arrays import Floats, Labels, Rows
 from covey.core.errors import CoveyError
 from covey.core.metrics import unembed
 from covey.core.params import Auto, Metric
-from covey.core.table import ClusterTable, measure_clusters, total_rows
+from covey.core.sparse_table import measure_sparse
+from covey.core.table import measure_clusters, total_rows
 from covey.neighbors.graph import NeighborGraph
+from covey.neighbors.tree import FEW_COLUMNS
 from covey.snn.fit import cluster
 from covey.snn.model import SNNModel
-from covey.snn.params import Density, SNNParams
+from covey.snn.params import Density, Search, SNNParams
+
+
+class _NoCenters(CoveyError, AttributeError):
+    """`hasattr` expects an AttributeError of an attribute that is not there."""
 
 
 class SNN(Clusterer[SNNParams]):
@@ -25,6 +32,7 @@ class SNN(Clusterer[SNNParams]):
 
     Identical rows count as one point. Two points that are each other's neighbours are as similar as
     the number of neighbours that they share. Clusters grow from core points along strong links.
+    In many dimensions they are the communities of that graph. X may be sparse.
     Neither row order nor the thread count changes a label. A fit takes about 5 bytes for each
     neighbour of each point, besides copies of the points.
 
@@ -45,8 +53,12 @@ class SNN(Clusterer[SNNParams]):
         Smaller clusters become noise. "auto" is 5, or 1 if `valley` is off.
     n_clusters : int or None
         Ask for this many clusters: the cluster tree is cut there.
-    metric : "euclidean", "cosine" or "geo"
-        "geo" takes latitude then longitude in degrees, and measures in metres.
+    search : "exact", "approximate" or "auto"
+        How neighbours are found among dense rows that fill many dimensions. "auto" is approximate
+        above 20,000 rows, unless the first three parameters are all given.
+    metric : "euclidean", "cosine", "geo" or "precomputed"
+        "geo" takes latitude then longitude in degrees, and measures in metres. With "precomputed",
+        X is a square matrix of distances, dense or sparse; `predict` and `clusters_` are refused.
     assign_all : bool
         Give noise to the cluster of the nearest clustered point.
     n_jobs : int or None
@@ -67,7 +79,7 @@ class SNN(Clusterer[SNNParams]):
         The nodes of the cluster tree, which `cut` cuts elsewhere.
     probabilities_ : float array of shape (rows,)
         How firmly each row belongs to its cluster, from 0 to 1; 0 for noise.
-    n_neighbors_, min_shared_, min_density_, valley_, min_cluster_size_
+    n_neighbors_, min_shared_, min_density_, valley_, min_cluster_size_, search_
         The values in use, whether given or chosen.
 
     Examples
@@ -90,6 +102,7 @@ class SNN(Clusterer[SNNParams]):
         valley: float | Auto = SNNParams.valley,
         min_cluster_size: int | Auto = SNNParams.min_cluster_size,
         n_clusters: int | None = SNNParams.n_clusters,
+        search: Search = SNNParams.search,
         metric: Metric = SNNParams.metric,
         assign_all: bool = SNNParams.assign_all,
         n_jobs: int | None = None,
@@ -102,6 +115,7 @@ class SNN(Clusterer[SNNParams]):
         self.valley = valley
         self.min_cluster_size = min_cluster_size
         self.n_clusters = n_clusters
+        self.search = search
         self.metric = metric
         self.assign_all = assign_all
         self.n_jobs = n_jobs
@@ -141,10 +155,46 @@ class SNN(Clusterer[SNNParams]):
         probabilities[self.labels_ != SKIPPED] = self.model_.firmness[self._point_of_row]
         return probabilities
 
-    def _table_of_cut(self) -> ClusterTable:
+    @property
+    def clusters_(self) -> pd.DataFrame:
+        """A row for each cluster: its size, centre, radius and representative rows."""
+        if self.model_.params.is_precomputed:
+            raise _NoCenters(
+                'With metric="precomputed" clusters have no centres. Count labels_ for their sizes.'
+            )
+        return super().clusters_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = str(self.metric) == "precomputed"
+        return tags
+
+    def _read(self, X: ArrayLike, reset: bool) -> Rows:
+        """Return sparse rows as they are, unless they are few columns or the model's are dense."""
+        rows: Any = super()._read(X, reset)
+        if isinstance(rows, np.ndarray) or str(self._fitted_metric) == "precomputed":
+            return cast(Rows, rows)
+        stays = rows.shape[1] > FEW_COLUMNS if reset else self._sparse_points is not None
+        return cast(Rows, rows if stays else rows.toarray())
+
+    @property
+    def _sparse_points(self) -> Any:
+        return getattr(self.model_, "sparse", None)
+
+    def _table_of_cut(self) -> Any:
+        model, points = self.model_, self._sparse_points
+        if model.params.is_precomputed:
+            return None
+        if points is not None:
+            own = self._point_of_row
+            some = np.arange(len(model.labels)) if own is None else own
+            table = measure_sparse(points[some], model.labels[some], model.n_clusters, model.metric)
+            table = table._replace(sizes=model.hierarchy.cluster_sizes)
+            return table.among(np.full(len(some), -1)) if own is None else table
         if self._point_of_row is None:
             return super()._table_of_cut()
-        model, fitted = self.model_, np.flatnonzero(self.labels_ != SKIPPED)
+        fitted = np.flatnonzero(self.labels_ != SKIPPED)
         rows = unembed(model.tree.points, model.metric)[self._point_of_row]
         totals = total_rows(rows, self.labels_[fitted], model.n_clusters, model.metric)
         return measure_clusters(rows, self.labels_[fitted], totals, model.metric).among(fitted)

@@ -29,6 +29,7 @@ from covey.snn.job.model import CellModel, CellPoints, Labelled
 from covey.snn.job.nearest import Fitted, Opener
 from covey.snn.model import SNNModel as LocalModel
 from covey.snn.params import Chosen, SNNParams
+from covey.snn.wide.routes import Routes
 
 _BATCH_VALUES = 1 << 17
 _LABEL = "_covey_label"
@@ -103,18 +104,24 @@ class SNNModel(_SNNParams, ClustererModel):
             "params": asdict(model.params),
             "chosen": model.chosen,
             "n_columns": model.n_columns,
-            "cells": model.cells,
+            "cells": model.cells if isinstance(model.cells, Cells) else None,
             "fitted_cells": counted.count(),
         }
         tree = tree_state(np.empty(0, np.int32), model.hierarchy)
-        return State(values | tree.values, sizes | tree.arrays), cells
+        routes = model.cells.to_state() if isinstance(model.cells, Routes) else State({}, {})
+        return State(
+            values | tree.values | routes.values, sizes | tree.arrays | routes.arrays
+        ), cells
 
     def _from_data(self, state: State, data: SparkMail) -> None:
         values, arrays = state
         if "cells" not in values:
             self.model, self._sizes = LocalModel.from_state(state), arrays["sizes"]
             return
-        cells, archived = Cells.from_lists(values["cells"]), data.only(["cell"])
+        cells = (
+            Routes.from_state(state) if "routes" in values else Cells.from_lists(values["cells"])
+        )
+        archived = data.only(["cell"])
         if archived.count() != values["fitted_cells"]:
             raise ValueError("some of its files are missing")
         fitted = data.engine.exchange(_restore_cell, cells.size, [archived])

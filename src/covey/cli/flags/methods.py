@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from covey.cfplus.params import CFPlusParams
 from covey.cli.flags.values import flag, or_auto
-from covey.snn.params import DENSITIES, SNNParams
+from covey.snn.params import DENSITIES, SEARCHES, SNNParams
 
 METHODS = {"cfplus": CFPlusParams, "snn": SNNParams}
 _METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
@@ -44,6 +44,7 @@ def _flag_for(field: Field[Any]) -> dict[str, Any]:
         "threshold": (_distance, "DISTANCE"),
         "valley": (float, "SHARE"),
         "density": (str, "|".join(DENSITIES)),
+        "search": (str, "|".join(SEARCHES)),
     }
     kind, metavar = kinds.get(field.name, (int, "N"))
     purpose += "" if field.default is None else f" (default: {field.default})"

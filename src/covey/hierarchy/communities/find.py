@@ -29,18 +29,11 @@ _STEP, _COARSEST = 0.75, 0.01  # the resolutions tried
 
 
 class Communities(NamedTuple):
-    """The leaves, and the forest in which they merge. The first merges make the clusters whole."""
+    """The leaves, and how they join. The first joins make the clusters whole."""
 
     leaves: Labels  # of each point, or NOISE
-    children: Indices  # (merges, 2); merge i makes node i + the number of leaves
-    selected: Indices  # the nodes that are the clusters
-
-
-class Limits(NamedTuple):
-    """What the user asks of the communities."""
-
-    least_size: float = links.NEAREST + 1  # of a cluster, in the units of the masses
-    least_leaves: int = 0
+    joins: Indices  # as in `ClusterTree`
+    n_clusters: int
 
 
 def find_communities(
@@ -49,12 +42,13 @@ def find_communities(
     judged: Labels,
     masses: NDArray[Any],
     dimension: float,
-    limits: Limits,
+    least_size: float,
+    least_leaves: int,
 ) -> Communities:
     """Cluster distinct points, which are in the order of their hashes, by their `kept` links.
 
     `judged` has the lists of the first JUDGES points among just those, or is `neighbors`. `masses`
-    only decide which clusters are large enough.
+    only decide which clusters reach `least_size`.
     """
     graph = links.undirected(neighbors, kept)
     leaves = louvain(graph, FINEST)
@@ -66,17 +60,15 @@ def find_communities(
         fine = _plus(fine, judged, trusted, leaves)
     clusters, resolution = _best_level(fine, leaves, judged, trusted, dimension)
     clusters = move_nodes(graph, resolution, clusters[leaves])
-    leaves = _leaves_within(graph, clusters, leaves, limits.least_leaves)
+    leaves = _leaves_within(graph, clusters, leaves, least_leaves)
     whole = _plus(contract(graph, leaves), judged, np.ones_like(trusted), leaves)
     of_leaf = np.empty(len(whole.volumes), np.int32)
     of_leaf[leaves] = clusters
     of_leaf = components(within(whole, of_leaf))  # moves can leave a cluster in pieces
-    large = (np.bincount(of_leaf[leaves], masses) >= limits.least_size)[of_leaf]
-    children = merge_order(subgraph(whole, large), of_leaf[large])
-    inner = children[: large.sum() - len(np.unique(of_leaf[large]))]
-    selected = np.setdiff1d(np.arange(large.sum() + len(inner)), inner)
+    large = (np.bincount(of_leaf[leaves], masses) >= least_size)[of_leaf]
     numbers = np.where(large, np.cumsum(large) - 1, NOISE).astype(np.int32)
-    return Communities(numbers[leaves], children, selected)
+    joins = merge_order(subgraph(whole, large), of_leaf[large])
+    return Communities(numbers[leaves], joins, len(np.unique(of_leaf[large])))
 
 
 def _leaves_within(graph: Graph, clusters: Labels, old: Labels, least: int) -> Labels:

@@ -9,7 +9,7 @@ Closeness = tuple[bool, float]
 
 
 def merge_order(graph: Graph, clusters: Labels) -> Indices:
-    """Return the pairs that merge, in order, where merge i makes node i + the number of leaves.
+    """Return the merges in order, each as a leaf of either side.
 
     Closeness is link weight over the product of the volumes, but each cluster is made whole before
     any two join. Parts that no link joins stay apart.
@@ -23,6 +23,7 @@ def merge_order(graph: Graph, clusters: Labels) -> Indices:
     ]
     volumes, cluster = graph.volumes.tolist(), clusters.tolist()
     merges: list[tuple[int, int]] = []
+    leaf = list(range(n_leaves))  # one under each node
     heights: list[Closeness] = [(True, np.inf)] * n_leaves
 
     def closeness(node: int, other: int) -> Closeness:
@@ -41,7 +42,8 @@ def merge_order(graph: Graph, clusters: Labels) -> Indices:
         links.append(joined)
         volumes.append(volumes[first] + volumes[second])
         cluster.append(cluster[first] if cluster[first] == cluster[second] else -1)
-        merges.append((first, second))
+        merges.append((leaf[first], leaf[second]))
+        leaf.append(leaf[first])
 
     start = 0
     while start < len(links):
@@ -57,6 +59,4 @@ def merge_order(graph: Graph, clusters: Labels) -> Indices:
                 chain.append(nearest)
         start += not links[start]
     order = sorted(range(len(merges)), key=lambda step: heights[n_leaves + step], reverse=True)
-    numbers = np.arange(len(links))
-    numbers[n_leaves + np.array(order, np.int64)] = n_leaves + np.arange(len(order))
-    return numbers[np.array(merges, np.int64).reshape(-1, 2)[order]]
+    return np.array(merges, np.int64).reshape(-1, 2)[order]

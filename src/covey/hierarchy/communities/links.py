@@ -7,6 +7,7 @@ from covey.core.arrays import Floats, Labels, Mask
 from covey.hierarchy.communities.louvain import Graph
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import spans
+from covey.neighbors.dimension import local_dimension
 
 NEIGHBORS = 20
 NEAREST = 4  # neighbours that give a point its scale, so that five points can be a group
@@ -20,28 +21,24 @@ def count_neighbors(n_points: int) -> int:
     return min(NEIGHBORS, int(np.sqrt(n_points)) + 1, n_points - 1)
 
 
-def local_dimension(squares: Floats) -> float:
-    """Estimate the dimension from each point's nearest distances (Levina and Bickel 2004)."""
-    logs = np.log(np.maximum(squares[:, :NEAREST], np.finfo(float).tiny))
-    if logs.shape[1] < 2:
-        return 1.0
-    return 2 / max(float(np.median(logs[:, -1] - logs[:, :-1].mean(axis=1))), 1e-3)
+def scales(squares: Floats) -> Floats:
+    """Return each point's squared distance to the last of its nearest few."""
+    return np.asarray(squares[:, :NEAREST].max(axis=1, initial=0))
 
 
 def gap_ratio(squares: Floats) -> float:
     """Return how many times a point's squared scale a squared distance must be to be a gap."""
-    return LEAST_GAP * float(np.exp(min(2 * GAP / local_dimension(squares), 100)))
+    return LEAST_GAP * float(np.exp(min(2 * GAP / local_dimension(squares[:, :NEAREST]), 100)))
 
 
-def unbroken(neighbors: Labels, squares: Floats, longest: float) -> tuple[Mask, float]:
-    """Return which links to use, and the greatest square among them.
+def unbroken(neighbors: Labels, squares: Floats) -> Mask:
+    """Return which links cross no gap and join no lone point.
 
-    They cross no gap, join no lone point, and have a square of at most `longest`. A gap is far
-    longer than the scale of either end. A point is lone if half of its nearest links are gaps, as
-    with the local outlier factor (Breunig et al. 2000), or lead to lone points.
+    A gap is far longer than the scale of either end. A point is lone if half of its nearest links
+    are gaps, as with the local outlier factor (Breunig et al. 2000), or lead to lone points.
     """
     with np.errstate(over="ignore"):
-        limits = squares[:, :NEAREST].max(axis=1, initial=0) * gap_ratio(squares)
+        limits = scales(squares) * gap_ratio(squares)
     kept, blocks = np.empty(squares.shape, np.bool_), spans(len(squares), 1 << 14)
     for span in blocks:
         kept[span] = squares[span] <= np.minimum(limits[span, None], limits[neighbors[span]])
@@ -50,8 +47,8 @@ def unbroken(neighbors: Labels, squares: Floats, longest: float) -> tuple[Mask, 
     for _ in range(NEAREST):
         joined = 2 * (is_open & joined[near]).sum(axis=1) > near.shape[1]
     for span in blocks:
-        kept[span] &= joined[span, None] & joined[neighbors[span]] & (squares[span] <= longest)
-    return kept, float(squares.max(where=kept, initial=0))
+        kept[span] &= joined[span, None] & joined[neighbors[span]]
+    return kept
 
 
 def rank_weights(k: int) -> NDArray[np.uint16]:

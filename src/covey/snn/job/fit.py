@@ -19,6 +19,7 @@ from covey.engines.plan import Plan, task_count
 from covey.engines.rows import Count, columns_of
 from covey.hierarchy.field import Field, FieldSample, read_field
 from covey.hierarchy.grow import grow_tree
+from covey.neighbors.dimension import FEW_DIMENSIONS, SAMPLE, extent_of
 from covey.snn.density import needs_basins, tree_rules
 from covey.snn.job import link, search
 from covey.snn.job.adopt import adopt
@@ -48,6 +49,7 @@ from covey.snn.job.search import (
 )
 from covey.snn.params import Chosen, SNNParams
 from covey.snn.resolution import choose
+from covey.snn.wide.job import cluster_wide
 
 # Of a cell's coordinates and neighbour lists, counted in four-byte words.
 LEAST_CELL_WORDS, MOST_CELL_WORDS = 1 << 21, 40 << 20
@@ -68,7 +70,15 @@ class _Searched(NamedTuple):
 def cluster(splits: Splits, params: SNNParams, plan: Plan) -> CellFit:
     """Return the model of the usable rows."""
     with Job(splits.engine) as job:
-        columns, chosen, cells, sampled = _prepare(job, splits, params, plan)
+        scanned = job.scan(splits, partial(take_sample, params.metric))
+        reports = job.collect("sample", scanned, Count, Sample, hold=False)
+        columns, samples = columns_of(reports.all(Count)), reports.all(Sample)
+        shape = sum(count.rows for count in reports.all(Count)), columns
+        if columns > FEW_DIMENSIONS and not params.is_plain(shape[0]):
+            extent = extent_of(np.concatenate([sample.points[:SAMPLE] for sample in samples]))
+            if extent.is_wide:
+                return CellFit(cluster_wide(job, splits, shape, extent, params, plan), job.costs)
+        chosen, cells, sampled = _prepare(job, samples, columns, params, plan)
         routed = job.scan(splits, partial(search.route, cells, params.metric, columns))
         searched = _search(job, of(routed, Piles), cells, chosen, params, sampled)
         clusters = _link(job, searched, cells, chosen, params)
@@ -81,12 +91,9 @@ def cluster(splits: Splits, params: SNNParams, plan: Plan) -> CellFit:
 
 
 def _prepare(
-    job: Job, splits: Splits, params: SNNParams, plan: Plan
-) -> tuple[int, Chosen, Cells, int]:
-    """Return the number of columns, the settings, the cells, and the highest hash to survey."""
-    sampled = job.scan(splits, partial(take_sample, params.metric))
-    reports = job.collect("sample", sampled, Count, Sample, hold=False)
-    columns, samples = columns_of(reports.all(Count)), reports.all(Sample)
+    job: Job, samples: list[Sample], columns: int, params: SNNParams, plan: Plan
+) -> tuple[Chosen, Cells, int]:
+    """Return the settings, the cells, and the highest hash to survey."""
     (n_points, highest), width = estimate_points(samples), dimensions(columns, params.metric)
     chosen = choose(params, n_points)
     k = min(chosen.n_neighbors, n_points - 1)
@@ -98,7 +105,7 @@ def _prepare(
         )
     if plan.partitions is None and words >= 2 * LEAST_CELL_WORDS:
         size = task_count(words, LEAST_CELL_WORDS, MOST_CELL_WORDS, job.engine.workers)
-    return columns, chosen, cut_cells(samples, size), highest if needs_basins(params) else -1
+    return chosen, cut_cells(samples, size), highest if needs_basins(params) else -1
 
 
 def _search(

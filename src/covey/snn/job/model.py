@@ -15,13 +15,15 @@ from covey.engines.base import Mail, Splits
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.engines.rows import RowLabels, even_blocks
 from covey.hierarchy.tree import ClusterTree
-from covey.neighbors.distinct import first_copies
+from covey.neighbors.distinct import fingerprints, first_copies
 from covey.neighbors.tree import build_tree
 from covey.snn.job.cells import Cells
 from covey.snn.job.nearest import Fitted, Matches, Opener, Probe, ask, decide, reply, stored_cell
 from covey.snn.job.search import ROUTED_VALUES
 from covey.snn.model import SNNModel
 from covey.snn.params import Chosen, SNNParams
+from covey.snn.wide.model import WideSNNModel
+from covey.snn.wide.routes import Routes
 
 
 class Labelled(NamedTuple):
@@ -73,7 +75,7 @@ class CellModel:
     settings: Chosen
     n_columns: int
     hierarchy: ClusterTree
-    cells: Cells
+    cells: Cells | Routes
     points: CellPoints
 
     @property
@@ -94,9 +96,15 @@ class CellModel:
         packets = sorted(self.points.blocks.fetch(), key=lambda packet: packet.part)
         cells = (self.points.open(packet.part, Inbox([packet])) for packet in packets)
         fitted = concatenated([cell for cell in cells if cell])
-        tree = build_tree(fitted.points)
+        firsts = None
+        if isinstance(self.cells, Routes):  # its cells overlap
+            firsts = np.unique(fingerprints(fitted.points), return_index=True)[1]
+        tree = build_tree(fitted.points, firsts)
         parts = self.params, self.settings, self.n_columns, tree, fitted.reach[tree.order]
-        return SNNModel(*parts, leaves=fitted.leaves[tree.order], hierarchy=self.hierarchy)
+        leaves = fitted.leaves[tree.order]
+        if isinstance(self.cells, Routes):
+            return WideSNNModel(*parts, self.cells.gap, leaves=leaves, hierarchy=self.hierarchy)
+        return SNNModel(*parts, leaves=leaves, hierarchy=self.hierarchy)
 
     def label_distinct(self, job: Job, splits: Splits) -> Mail:
         """Return the round whose `Labelled` blocks hold each distinct usable row once."""
@@ -121,7 +129,7 @@ class CellModel:
 
 
 def _send(
-    cells: Cells,
+    cells: Cells | Routes,
     metric: Metric,
     columns: int,
     by_position: bool,
@@ -144,7 +152,12 @@ def _send(
 
 
 def _look_up(
-    open_cell: Opener, cells: Cells, params: SNNParams, by_position: bool, cell: int, inbox: Inbox
+    open_cell: Opener,
+    cells: Cells | Routes,
+    params: SNNParams,
+    by_position: bool,
+    cell: int,
+    inbox: Inbox,
 ) -> Outbox:
     asked = inbox.all(_Asked)
     if not asked:

@@ -12,6 +12,7 @@ from covey.neighbors.distinct import first_copies
 from covey.neighbors.search import search
 from covey.neighbors.tree import tree_of_ordered
 from covey.snn.job.cells import Cells
+from covey.snn.wide.routes import Routes
 
 
 class Fitted(NamedTuple):
@@ -48,8 +49,16 @@ class Matches(NamedTuple):
         return Matches._make(field[which] for field in self)
 
 
-def ask(cells: Cells, cell: int, own: Fitted | None, points: Points) -> tuple[Matches, Outbox]:
+def ask(
+    cells: Cells | Routes, cell: int, own: Fitted | None, points: Points
+) -> tuple[Matches, Outbox]:
     """Return the matches at home, and the blocks that `reply` and `decide` need to better them."""
+    if isinstance(cells, Routes):
+        assert own is not None  # every task has the points that top up small cells
+        closest, squares, _ = cells.nearest(own.points, points)
+        labels, reach = own.labels[closest[:, 0]], cells.gap * own.reach[closest[:, 0]]
+        matches = Matches(np.arange(len(points)), squares, points, labels, reach)
+        return matches, iter([(cell, matches.take(slice(0)))])
     matches = _match(own, np.arange(len(points)), points)
     reached = list(cells.reached(cell, points, matches.squares))
     outbox: list[tuple[int, object]] = [

@@ -1,0 +1,1 @@
+"""SNN for rows that fill many dimensions, or come without dense coordinates."""
