@@ -30,3 +30,12 @@ def awkward_rows(random, most_rows=500, columns=(1, 2, 2, 3, 3, 4, 9, 17, 64)):
     near = random.uniform(0.05, 1) if n_columns < 5 else random.uniform(0.7, 1.6) * n_columns**0.5
     scale = 2.0 ** random.integers(-20, 20)
     return (rows + random.choice([0, 1e4])) * scale, near * scale
+
+
+def in_background(n_even=3_000, seed=0):
+    """Five tight blobs in five times as many even rows, shuffled; and their true clusters."""
+    random = np.random.default_rng(seed)
+    truth = random.permutation(np.repeat(np.arange(-1, 5), [n_even] + [n_even // 25] * 5))
+    centers = np.array([[20, 20], [32, 24], [80, 25], [25, 75], [70, 80]])
+    blobs, even = random.normal(centers[truth], 0.7), random.uniform(0, 100, (len(truth), 2))
+    return np.where(truth[:, None] < 0, even, blobs), truth

@@ -22,6 +22,20 @@ def test_scores_match_the_dense_table(seed):
     )
 
 
+@pytest.mark.parametrize("kind", [int, str])
+@pytest.mark.parametrize("seed", range(5))
+def test_noise_alone_is_a_cluster_for_each_row_and_unknown_rows_are_left_out(seed, kind):
+    random = np.random.default_rng(seed)
+    truth = random.integers(-2, 6, 200)
+    labels = np.where(random.random(200) < 0.6, truth.clip(-1), random.integers(-1, 9, 200))
+    alone = [
+        np.where(each == -1, 100 + np.arange(200), each)[truth != -2] for each in (truth, labels)
+    ]
+    found = adjusted_rand_index(truth.astype(kind), labels, noise="alone")
+    assert found == pytest.approx(adjusted_rand_score(*alone))
+    assert purity(truth, labels, noise="alone") == purity(*alone)
+
+
 @pytest.mark.parametrize("truth", [["a", "a", "b"], [10**15, 10**15, -7], [0.5, 0.5, 2.0]])
 def test_classes_may_be_any_values(truth):
     assert adjusted_rand_index(truth, [1, 1, 0]) == 1

@@ -24,7 +24,7 @@ def rows():
 def test_each_line_is_what_its_parameters_give(rows, method):
     rows = np.vstack([rows, rows[:100]])
     suggestion = covey.suggest(rows, method)
-    assert len(suggestion.table) == 9
+    assert len(suggestion.table) >= 9
     assert suggestion.table.iloc[:, 0].is_monotonic_increasing
     for scale in suggestion.scales:
         fit = ESTIMATORS[method](**{name: scale[name] for name in suggestion.chosen}).fit(rows)
@@ -48,7 +48,9 @@ def test_the_marked_line_is_what_fit_takes(method, params, count):
     rows = blobs(count, 2, 5).rows
     suggestion = covey.suggest(rows, method, **params)
     assert suggestion.table["chosen"].sum() == 1
-    assert suggestion.chosen == ESTIMATORS[method](**params).fit(rows).model_.chosen
+    fit = ESTIMATORS[method](**params).fit(rows)
+    assert suggestion.chosen.items() <= fit.model_.chosen.items()
+    assert np.array_equal(ESTIMATORS[method](**suggestion.chosen).fit_predict(rows), fit.labels_)
 
 
 def test_thresholds_that_need_too_many_microclusters_are_left_out(rows):

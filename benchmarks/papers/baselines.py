@@ -18,13 +18,14 @@ from covey.cfplus.summary.stream import Stream
 from covey.cfplus.summary.summary import Summary
 from covey.cfplus.tree.build import build_tree
 from covey.cfplus.tree.entries import Entries
+from covey.hierarchy.tree import ClusterTree
 from covey.jit.threads import parallel_map, thread_count
 from covey.neighbors import search
 from covey.neighbors import tree as kd_tree
 
 PKMEANS_ITERATIONS, MOST_ITERATIONS = 10, 50  # the paper's limits
 _SEED_ROWS = 1 << 14
-_PARAMS = CFPlusParams(assign_all=True)
+_PARAMS = CFPlusParams(valley=0, assign_all=True)
 
 
 class Problem(NamedTuple):
@@ -161,7 +162,8 @@ def _reduce_trees(parts, problem):
 def _labeller(leaves, centers, problem):
     """A row takes the cluster of its nearest microcluster, as it does in CF+ERC."""
     stream, labels = Stream(_PARAMS, leaves.means.shape[1]), _nearest(centers, leaves.means)
-    return CFPlusModel(stream, problem.threshold, leaves, labels).predict
+    tree = ClusterTree.flat(np.bincount(labels, leaves.weights))
+    return CFPlusModel(stream, problem.threshold, 1, leaves, leaves=labels, hierarchy=tree).predict
 
 
 def _pack(entries):

@@ -21,7 +21,7 @@ _MOST_RUNGS = 40
 
 
 def paper_rule(threshold):
-    """Return the parameters that leave only the paper's rule: no guard, and no noise."""
+    """Return the parameters that leave only the paper's rule: no valley test, and no noise."""
     return CFPlusParams(threshold, valley=0, min_cluster_size=1, assign_all=True)
 
 
@@ -72,7 +72,7 @@ def tune_threshold(rows, truth, step, most_share):
     top = 2 ** math.ceil(math.log2(2 * np.linalg.norm(offsets) / math.sqrt(len(rows))))
     best_score, best = -math.inf, top
     for threshold in top / step ** np.arange(_MOST_RUNGS):
-        model, labels, _ = fit.cluster(rows, paper_rule(threshold))
+        model, labels, *_ = fit.cluster(rows, paper_rule(threshold))
         score = adjusted_rand_index(truth, labels)
         past_peak = best_score > 0.5 and score <= best_score
         best_score, best = (score, threshold) if score >= best_score else (best_score, best)

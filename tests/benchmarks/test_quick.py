@@ -13,7 +13,7 @@ import pytest
         ("cfplus headline shapes scale", "| fit | the paper's grid"),
         ("snn predict awkward", "| 90% in one pile"),
         ("files models", "| load SNN"),
-        ("quality --no-peers", "held-out families"),
+        ("quality families --no-held-out", "tuning"),
     ],
 )
 def test_quick_mode(arguments, expected):

@@ -5,7 +5,8 @@ import pytest
 from scipy.spatial import KDTree
 
 from covey import CFPlus
-from covey.cfplus.erc import AllLinks
+from covey.cfplus.density import group_entries
+from covey.cfplus.erc import are_linked, link_components
 from covey.cfplus.label import cache
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree
@@ -22,16 +23,19 @@ def random_case(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_erc_finds_every_link_once(seed):
-    _, rows, threshold, nodes = random_case(seed)
+def test_erc_finds_the_components_and_the_links_in_lists(seed):
+    random, rows, threshold, nodes = random_case(seed)
     tree = build_tree(Entries.of_points(rows), threshold, CFPlusParams(**nodes))
-    found = [pair for block in AllLinks(tree, threshold) for pair in zip(*block[:2], strict=True)]
-    linked = naive.links(tree.microclusters.means, tree.microclusters.radii, threshold)
-    assert sorted(found) == [tuple(pair) for pair in np.argwhere(np.triu(linked))]
+    entries = tree.microclusters
+    shape = entries.means, entries.radii, threshold
+    assert same_partition(link_components(tree, threshold), naive.components(*shape))
+    lists = random.integers(entries.size, size=(entries.size, 9), dtype=np.int32)
+    expected = np.take_along_axis(naive.links(*shape) | np.eye(entries.size, dtype=bool), lists, 1)
+    assert np.array_equal(are_linked(entries, lists, threshold), expected)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_without_the_guard_clusters_are_the_components(seed):
+def test_under_the_papers_rule_clusters_are_the_components(seed):
     _, rows, threshold, nodes = random_case(seed)
     model = CFPlus(threshold, valley=0, min_cluster_size=1, **nodes).fit(rows)
     centers, radii, weights, labels = model.microclusters_
@@ -56,15 +60,16 @@ def test_new_rows_take_the_nearest_centres_label(seed):
     assert np.array_equal(np.concatenate(in_batches), model.labels_)
 
 
-@pytest.mark.parametrize("seed", SEEDS[::3])
-def test_the_guard_is_the_naive_guard(seed):
-    random = np.random.default_rng(seed)
-    peaks = random.uniform(0, 9, (6, random.integers(1, 6)))
-    rows = peaks[random.integers(6, size=1500)] + random.normal(size=(1500, peaks.shape[1]))
-    threshold, valley = random.uniform(0.2, 0.4) * peaks.shape[1], random.uniform(0.3, 1)
-    model = CFPlus(threshold, valley=valley, min_cluster_size=1).fit(rows)
-    centers, radii, weights, labels = model.microclusters_
-    assert same_partition(labels, naive.guarded(centers, radii, weights, threshold, valley))
+@pytest.mark.parametrize("seed", SEEDS)
+def test_min_samples_is_dbscan_on_the_weighted_entries(seed):
+    random, rows, threshold, nodes = random_case(seed)
+    points = np.unique(rows + random.normal(0, 1e-3 * threshold, rows.shape), axis=0)
+    weights, least = random.integers(1, 4, len(points)) / 1, int(2 * 100 ** random.random())
+    params = CFPlusParams(threshold, least, valley=0, min_cluster_size=1, **nodes)
+    found = group_entries(Entries(points, weights / 8, 0 * weights), threshold, 1 / 8, params)
+    labels = np.append(found.hierarchy.labels, -1)[found.leaves]
+    assert same_partition(labels, naive.dbscan(points, weights, threshold, least))
+    assert found.min_samples == least
 
 
 @pytest.mark.parametrize("seed", SEEDS[::3])
@@ -85,10 +90,12 @@ def test_clusters_are_numbered_by_size_and_measured_on_their_rows(seed):
         assert apart[int(found["representative"])] == pytest.approx(own.min(), abs=error)
 
 
-def test_microclusters_exactly_a_threshold_apart_are_not_linked():
-    model = CFPlus(1.0, min_cluster_size=1).fit(np.arange(6.0)[:, None])
-    assert model.labels_.tolist() == [0, 1, 2, 3, 4, 5]
-    assert model.predict([[0.5], [7.0], [7.001]]).tolist() in ([0, 5, -1], [1, 5, -1])
+def test_links_end_at_the_threshold_and_labels_at_twice_that():
+    rows = np.arange(6.0)[:, None]
+    assert CFPlus(0.999, min_cluster_size=1).fit_predict(rows).tolist() == [0, 1, 2, 3, 4, 5]
+    model = CFPlus(1.0, min_cluster_size=1).fit(rows)
+    assert model.labels_.tolist() == [0] * 6
+    assert model.predict([[0.5], [7.0], [7.001]]).tolist() == [0, 0, -1]
 
 
 @pytest.mark.parametrize("cached", [0, cache.CACHED_CENTERS], ids=["sorted", "as given"])

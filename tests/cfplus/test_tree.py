@@ -85,17 +85,19 @@ def test_cells_are_the_features_of_their_rows(seed):
     random = np.random.default_rng(seed)
     rows, threshold = awkward_rows(random, columns=(1, 2, 3))
     weights = random.integers(0, 4, len(rows)).astype(float)
-    grid = make_grid(threshold, rows[0])
+    halvings = seed % 4
+    grid = make_grid(threshold, rows[0], halvings)
     cells = add_up_cells(Entries.of_points(rows, weights), grid)
+    center = grid.offset[: rows.shape[1]]
     rows, weights, keys = (
-        part[weights > 0] for part in (rows, weights, np.rint((rows - rows[0]) / grid.side))
+        part[weights > 0] for part in (rows, weights, np.rint((rows - center) / grid.side))
     )
     _, first, cell_of = np.unique(keys + 0.0, axis=0, return_index=True, return_inverse=True)
     assert cells.size == len(first)
     for found, cell in enumerate(np.argsort(first)):
         members = rows[cell_of == cell]
         weight, mean, spread = naive.feature(members, weights[cell_of == cell])
-        assert naive.distances(members, members).max() <= threshold
+        assert naive.distances(members, members).max() <= threshold / 2**halvings
         assert cells.weights[found] == weight
         assert cells.means[found] == pytest.approx(mean, abs=1e-9 * threshold)
         assert cells.spreads[found] == pytest.approx(spread, abs=1e-8 * threshold**2)
@@ -112,3 +114,15 @@ def test_cells_go_in_block_by_block_with_the_strays_last(seed):
     assert sorted(order) == list(range(cells.size))
     assert turns == sorted(turns)
     assert turns[0][0] < turns[-1][0]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_finer_cells_add_up_to_the_coarser_ones(seed):
+    rows, threshold = awkward_rows(np.random.default_rng(seed), columns=(1, 2, 3))
+    nested = Entries.of_points(rows)
+    for halvings in (4, 3, 1, 0):
+        grid = make_grid(threshold, rows[0], halvings)
+        nested, direct = add_up_cells(nested, grid), add_up_cells(Entries.of_points(rows), grid)
+        assert np.array_equal(nested.weights, direct.weights)
+        assert nested.means == pytest.approx(direct.means, abs=1e-9 * threshold)
+        assert nested.spreads == pytest.approx(direct.spreads, abs=1e-7 * threshold**2)

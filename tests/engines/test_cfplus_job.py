@@ -3,18 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from covey.cfplus.group import group_microclusters, group_terrain
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from covey import CFPlus, CoveyError
-from covey.cfplus import density as guard
-from covey.cfplus.erc import Links
 from covey.cfplus.fit import cluster
 from covey.cfplus.job import fit as job
 from covey.cfplus.job.regions import Regions
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.tree.build import build_tree
 from covey.datasets import Pattern, blobs
 from covey.engines.plan import Plan
 from covey.scores import adjusted_rand_index
@@ -27,9 +23,9 @@ PAPER = {"valley": 0, "min_cluster_size": 1}
 
 def all_pairs(model):
     centers, radii, *_ = model.microclusters
-    return connected_components(cdist(centers, centers) - radii - radii[:, None] < model.threshold)[
-        1
-    ]
+    return connected_components(
+        cdist(centers, centers) - radii - radii[:, None] <= model.threshold
+    )[1]
 
 
 @pytest.fixture
@@ -51,17 +47,19 @@ def test_links_equal_an_all_pairs_comparison(kind, columns, threshold, partition
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_cases_are_grouped_as_in_one_tree(seed):
+def test_random_cases_are_grouped_as_in_memory(seed):
     random = np.random.default_rng(seed)
     (rows, threshold), valley = awkward_rows(random), random.choice([0, 0.6, 0.95])
     plan, count = Plan(int(30 ** random.random()), seed=seed), int(random.integers(1, 9))
     fit = fit_cfplus(rows, plan, count, threshold=threshold, valley=valley, min_cluster_size=1)
-    model, tree = fit.model, build_tree(fit.model.entries, 0.0, fit.model.params)
-    expected = group_microclusters(tree, threshold, 1.0, model.params)
-    kept = model.labels[tree.sources] >= 0  # a group can lose all its rows to nearer centres
+    model, labels = fit.model, fit.model.predict(rows)
     assert model.entries.weights.sum() == len(rows)
-    assert same_partition(model.labels[tree.sources][kept], expected[kept])
-    np.testing.assert_array_equal(fit.totals.sizes, np.bincount(model.predict(rows) + 1)[1:])
+    np.testing.assert_array_equal(fit.totals.sizes, np.bincount(labels + 1)[1:])
+    if valley:
+        assert adjusted_rand_index(cluster(rows, model.params).labels, labels, noise="alone") > 0.9
+    else:
+        kept = model.labels >= 0  # a group can lose all its rows to nearer centres
+        assert same_partition(model.labels[kept], all_pairs(model)[kept])
 
 
 def test_a_link_to_a_microcluster_that_straddles_the_border(border_at_zero):
@@ -79,21 +77,14 @@ def test_a_u_that_crosses_the_border_twice(border_at_zero):
     assert fit_cfplus(rows, Plan(2), threshold=1, **PAPER).model.n_clusters == 1
 
 
-@pytest.mark.parametrize(("columns", "threshold"), [(2, 0.3), (3, 0.6), (8, 1.5)])
-@pytest.mark.parametrize("extra", [{}, {"valley": 0.9}, {"n_clusters": 4}], ids=str)
-def test_the_guard_across_regions_equals_the_guard_in_one_tree(columns, threshold, extra):
-    rows = blobs(8000, columns, 3)[0] % 7
-    model = fit_cfplus(rows, Plan(5), threshold=threshold, min_cluster_size=1, **extra).model
-    tree = build_tree(model.entries, 0.0, model.params)
-    # Merging down to n_clusters settles ties by position, so keep the model's positions.
-    place, weights = tree.sources, model.entries.weights
-    links = [Links(place[a], place[b], squares) for a, b, squares in guard.paths(tree, threshold)]
-    density = guard.densities(weights, links, guard.kernel_width(threshold, model.entries))
-    basins, is_peak = guard.basins_of(guard.steepest_neighbors(density, links))
-    terrain = guard.Terrain(basins, density[is_peak], guard.saddles_between(basins, density, links))
-    expected = group_terrain(terrain, model.entries, threshold, 1.0, model.params)
-    assert model.n_clusters > 1
-    assert same_partition(model.labels, expected)
+@pytest.mark.parametrize(("columns", "threshold"), [(2, 0.6), (3, 1.0), (5, 2.0)])
+@pytest.mark.parametrize("extra", [{}, {"min_samples": 20}, {"n_clusters": 2}], ids=str)
+def test_valleys_across_regions_are_those_of_memory(columns, threshold, extra):
+    rows = blobs(8000, columns, 3, separation=1)[0]
+    model = fit_cfplus(rows, Plan(5), threshold=threshold, **extra).model
+    expected = cluster(rows, model.params)
+    assert model.n_clusters == expected.model.n_clusters > 1
+    assert adjusted_rand_index(expected.labels, model.predict(rows), noise="alone") > 0.98
 
 
 @pytest.mark.parametrize("layout", ["grid", "sine"])

@@ -3,18 +3,18 @@
 import numpy as np
 import pandas as pd
 import pytest
-from covey.snn.peaks import join_basins
 
 from covey import CoveyError
 from covey.datasets import blobs
 from covey.engines.job import Inbox, pack
+from covey.hierarchy.valleys import merge_basins
 from covey.snn.fit import cluster
 from covey.snn.job.cells import Cells
 from covey.snn.job.search import Piles, gather
 from covey.snn.params import SNNParams
 from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.engines.support import fit_snn, predict_snn
-from tests.support import SEEDS
+from tests.support import SEEDS, in_background
 
 GIVEN = {"n_neighbors": 12, "min_shared": 4, "min_density": 6}
 
@@ -61,6 +61,11 @@ def test_random_cases(seed):
         {**GIVEN, "min_density": 0},
         {**GIVEN, "min_shared": 0},
         {"n_neighbors": 70},
+        {"n_clusters": 2},
+        {"n_clusters": 40},
+        {"min_cluster_size": 310},
+        {**GIVEN, "min_cluster_size": 30},
+        {**GIVEN, "n_clusters": 3},
     ],
     ids=str,
 )
@@ -100,18 +105,27 @@ def test_a_point_reaches_a_cell_that_can_only_tie():
     assert (cell, rows.tolist()) == (1, [1])
 
 
-def test_the_guard_counts_each_link_across_cells_once(monkeypatch):
+def test_cells_add_up_to_the_very_basins_and_borders_of_memory(monkeypatch):
     seen = []
 
-    def watched(basins, borders, *rule):
-        seen.append(sorted(zip(borders.heights, borders.links, borders.shared, strict=True)))
-        return join_basins(basins, borders, *rule)
+    def watched(basins, borders, *rules):
+        seen.append([part.tolist() for part in (*basins, *borders)])
+        return merge_basins(basins, borders, *rules)
 
-    monkeypatch.setattr("covey.snn.density.join_basins", watched)
-    monkeypatch.setattr("covey.snn.job.merge.join_basins", watched)
+    monkeypatch.setattr("covey.hierarchy.grow.merge_basins", watched)
     check(awkward("blobs", 1500, 2), 7, valley=0.6, **GIVEN)
     in_memory, in_cells = seen
-    assert in_cells == in_memory != []
+    assert in_cells == in_memory
+    assert all(in_memory)
+
+
+@pytest.mark.parametrize("params", [{}, {"assign_all": True}, {"n_clusters": 3}], ids=str)
+@pytest.mark.parametrize(("n_even", "partitions"), [(3_000, 2), (3_000, 23), (30_000, 5)])
+def test_a_background(n_even, partitions, params):
+    rows, _ = in_background(n_even)
+    fit = check(rows, partitions, rows[:500] + 0.1, **params)
+    assert fit.model.n_clusters == params.get("n_clusters", 5)
+    assert fit.model.sizes.sum() < len(rows) / 2 or "assign_all" in params
 
 
 def test_ids_do_not_depend_on_how_points_arrive():

@@ -15,7 +15,7 @@ def feature(points, weights):
 
 
 def links(centers, radii, threshold):
-    linked = distances(centers, centers) - (radii[:, None] + radii[None]) < threshold
+    linked = distances(centers, centers) - (radii[:, None] + radii[None]) <= threshold
     np.fill_diagonal(linked, False)
     return linked
 
@@ -24,35 +24,14 @@ def components(centers, radii, threshold):
     return connected_components(links(centers, radii, threshold))[1]
 
 
-def paths(centers, radii, threshold):
-    longest = np.inf if centers.shape[1] <= 3 else 1.75 * threshold
-    return links(centers, radii, threshold) & (distances(centers, centers) <= longest)
-
-
-def density(centers, radii, weights, threshold):
-    columns = centers.shape[1]
-    width = threshold * (1 if columns <= 3 else max(np.sqrt(2.5 / columns), 0.45))
-    shares = np.exp(-(distances(centers, centers) ** 2) / (2 * width**2))
-    return 0.7 * weights + (shares * paths(centers, radii, threshold)) @ weights
-
-
-def guarded(centers, radii, weights, threshold, valley):
-    """Climb to the peaks, then join them over the links by falling height."""
-    linked, heights = paths(centers, radii, threshold), density(centers, radii, weights, threshold)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        slopes = np.where(
-            linked, (heights[None] - heights[:, None]) / distances(centers, centers), 0
-        )
-    groups = np.arange(len(centers))
-    for node in np.argsort(-heights):
-        if slopes[node].max() > 0:
-            groups[node] = groups[slopes[node].argmax()]
-    for first, second in sorted(np.argwhere(linked), key=lambda pair: -heights[pair].min()):
-        low, high = sorted(groups[[first, second]], key=lambda peak: heights[peak])
-        peak, saddle = heights[low], min(heights[first], heights[second])
-        if saddle >= valley * peak or peak - saddle < 2 * np.sqrt(peak + saddle):
-            groups[groups == low] = high
-    return groups
+def dbscan(points, weights, threshold, least):
+    """Return the groups of the dense points. Others take that of the nearest one within reach."""
+    apart = distances(points, points)
+    dense = (apart <= threshold) @ weights >= least
+    if not dense.any():
+        return np.full(len(points), -1)
+    groups = components(points[dense], np.zeros(dense.sum()), threshold)
+    return row_labels(points, points[dense], groups, threshold)
 
 
 def row_labels(rows, centers, labels, reach):

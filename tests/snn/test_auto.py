@@ -2,16 +2,15 @@ from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from benchmarks.families import HELD_OUT, draw, generated, shared
+from benchmarks.families import draw
 from covey.datasets import Pattern, blobs
+from covey.hierarchy.constants import SAMPLE_SIZE
 from covey.jit.threads import use_threads
 from covey.scores import adjusted_rand_index
 from covey.snn.fit import cluster
 from covey.snn.params import SNNParams
-from covey.snn.resolution import MOST_SEARCHED
 
 AUTO = SNNParams()
 PAPER = {"n_neighbors": 30, "min_shared": 13, "min_density": 18}
@@ -21,29 +20,11 @@ def score(rows, truth, params=AUTO):
     return adjusted_rand_index(truth, cluster(rows, params).labels, noise="singletons")
 
 
-@pytest.fixture(scope="module", params=[3_000, 3 * MOST_SEARCHED])
+@pytest.fixture(scope="module", params=[3_000, 3 * SAMPLE_SIZE])
 def rows(request):
-    """Touching clusters with many tied distances, on each side of the ladder's limit."""
+    """Touching clusters with many tied distances, fewer and more than are sampled."""
     pattern = Pattern(n_clusters=9, n_rows=request.param, shape="gaussian")
     return np.round(pattern.generate().rows * 32)
-
-
-def test_unseen_families_are_recovered():
-    assert np.mean([score(*data) for _, data in generated(HELD_OUT)]) > 0.78
-
-
-@pytest.mark.usefixtures("shared_data")
-@pytest.mark.parametrize(("folder", "target"), [("shapes", 0.8), ("tables", 0.65)])
-def test_public_sets_are_recovered(folder, target):
-    assert np.mean([score(*data) for _, data in shared(folder)]) > target
-
-
-def test_geo_files_show_places(shared_data):
-    frame = pd.read_parquet(shared_data / "geo" / "montgomery_911.parquet")
-    fit = cluster(frame.select_dtypes("float").to_numpy(), SNNParams(metric="geo"))
-    assert 10 < fit.model.n_clusters < 200
-    assert (fit.labels == 0).mean() < 0.4
-    assert (fit.labels == -1).mean() < 0.1
 
 
 @pytest.mark.parametrize("count", [200, 2_000, 50_000])

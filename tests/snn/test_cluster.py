@@ -12,7 +12,7 @@ from covey.neighbors.shared import count_shared
 from covey.snn.fit import cluster
 from covey.snn.model import SNNModel
 from covey.snn.params import SNNParams
-from covey.snn.steps import Links, core_components
+from covey.snn.steps import Links, paper_groups
 from tests.awkward import KINDS, awkward, random_rows, random_settings
 from tests.naive import snn as naive
 from tests.support import SEEDS
@@ -80,7 +80,8 @@ def test_components_join_across_tasks():
     neighbors = np.clip(np.arange(size)[:, None] + np.tile([-1, 1], 10), 0, size - 1)
     shared = np.ones(neighbors.shape, np.int8)
     shared[299_999, 1::2] = shared[300_000, ::2] = 0
-    parents = core_components(Links(neighbors.astype(np.int32), shared, 1), np.ones(size, bool))
+    links = Links(neighbors.astype(np.int32), shared, 1)
+    _, parents = paper_groups(links, np.ones(size, bool), np.ones(size, np.int64), 1)
     assert_array_equal(parents, np.where(np.arange(size) < 300_000, 0, 300_000))
 
 
@@ -110,10 +111,10 @@ def test_state_round_trip(columns):
     assert_array_equal(SNNModel.from_state(State(values, arrays)).predict(rows), fit.labels)
     for damaged in (
         State({}, arrays),
-        State(values, {**arrays, "labels": arrays["labels"][1:]}),
+        State(values, {**arrays, "leaves": arrays["leaves"][1:]}),
         State(values, {**arrays, "points": arrays["points"] * np.nan}),
     ):
-        with pytest.raises(CoveyError, match="not whole"):
+        with pytest.raises(CoveyError, match=r"not whole|not match"):
             SNNModel.from_state(damaged)
 
 

@@ -1,0 +1,168 @@
+"""Density, basins, borders and the valley test, against their naive twins."""
+
+import math
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from covey.hierarchy import basins, borders, constants, valleys
+from covey.hierarchy.background import Background
+from covey.hierarchy.basins import find_basins
+from covey.hierarchy.density import STEPS, dimension_of, survey
+from covey.hierarchy.field import Field
+from covey.hierarchy.valleys import Rules, merge_basins
+from covey.neighbors.search import search_own
+from covey.neighbors.tree import build_tree
+from tests.hierarchy.support import groups_of, random_graph
+from tests.naive import hierarchy as naive
+from tests.support import SEEDS
+
+PLANE = Field(2.0, 2, None)
+every_seed = pytest.mark.parametrize("seed", SEEDS[::3])
+
+
+@every_seed
+def test_neighborhoods(seed):
+    points, weights, around, _, lists, *_ = random_graph(np.random.default_rng(seed))
+    for node, listed in enumerate(lists):
+        half = listed[: math.ceil(len(listed) / 2)]
+        expected = [naive.neighborhood(points, weights, node, part) for part in (listed, half)]
+        assert_allclose([part[node] for part in around[:4]], np.ravel(expected), atol=1e-9)
+        assert around.spreads[node] == pytest.approx(
+            naive.spread(points, node, half), abs=1 / STEPS
+        )
+
+
+@pytest.mark.parametrize("dimension", [1, 2, 3])
+def test_even_rows_show_their_dimension_and_their_density(dimension):
+    points = build_tree(np.random.default_rng(0).random((8_000, dimension))).points
+    tree, ones = build_tree(points), np.ones(len(points))
+    lists = search_own(tree, 24).indices
+    around, crowded = survey(tree.points, ones, lists), survey(tree.points / 2, 3 * ones, lists)
+    assert dimension_of(around.spreads.mean()) == pytest.approx(dimension, rel=0.1)
+    rise = crowded.heights(dimension) - around.heights(dimension)
+    assert_allclose(rise, math.log(3 * 2**dimension), atol=2 / STEPS)
+
+
+@every_seed
+def test_each_node_climbs_to_its_peak(seed):
+    graph = random_graph(np.random.default_rng(seed))
+    found, heights = find_basins(graph, PLANE), graph.around.heights(2)
+    reached = np.append(found.peak_nodes, -1)[found.basin_of_node]
+    parts = graph.points, heights, graph.core, graph.neighbors, graph.linked
+    reaches = range(1, graph.neighbors.shape[1] // 2 + 1)  # how far a step may go is tuned
+    assert any(np.array_equal(reached, naive.peaks_reached(*parts, steps)) for steps in reaches)
+    assert_array_equal(found.basins.peaks, graph.points[found.peak_nodes])
+    assert_array_equal(found.basins.heights, heights[found.peak_nodes])
+    alone = find_basins(graph, PLANE, climbs=False)
+    assert_array_equal(
+        alone.peak_nodes[alone.basin_of_node][graph.core], np.flatnonzero(graph.core)
+    )
+
+
+@every_seed
+def test_a_basin_keeps_the_sums_of_its_nodes(seed):
+    graph = random_graph(np.random.default_rng(seed))
+    found, heights = find_basins(graph, PLANE), graph.around.heights(2)
+    for basin, sums in enumerate(found.basins.sums):
+        own = found.basin_of_node == basin
+        weights, mutual = graph.weights[own], graph.shared[own][graph.shared[own] >= 0]
+        expected = {
+            basins.NODES: own.sum(),
+            basins.SPREADS: graph.around.spreads[own].sum(),
+            basins.PAIRS: len(mutual),
+            basins.SHARED: mutual.sum(),
+            basins.ROWS: weights.sum(),
+            basins.HEIGHTS: weights @ heights[own],
+            basins.SQUARES: weights @ heights[own] ** 2,
+            basins.EXPECTED: 0,
+        }
+        assert_allclose(sums[list(expected)], list(expected.values()), atol=weights.sum() / STEPS)
+
+
+@every_seed
+def test_a_background_holds_no_peak_and_no_long_link(seed):
+    graph = random_graph(np.random.default_rng(seed))
+    points, sharp, before = graph.points, graph.around.sharp_heights(2), graph.linked.copy()
+    level = round(np.quantile(sharp, 0.3) - constants.CUT, 2)
+    flat = np.r_[level, np.zeros(2 * points.shape[1])]
+    background = Background(points[0], 1.0, flat, level, level, 1.0)
+    found = find_basins(graph, PLANE._replace(background=background))
+    stands_out = sharp - level > constants.CUT
+    reach = constants.LONGEST_LINK * np.exp(graph.around.near_radii) * stands_out
+    for node, place in np.ndindex(before.shape):
+        other = graph.neighbors[node, place]
+        is_short = math.dist(points[node], points[other]) < min(reach[[node, other]])
+        assert graph.linked[node, place] == (before[node, place] and is_short)
+    assert (found.basin_of_node[~stands_out] == -1).all()
+    assert (found.basin_of_node[stands_out & graph.core] >= 0).all()
+    expected = (graph.weights * np.exp(level - sharp))[found.basin_of_node >= 0].sum()
+    assert found.basins.sums[:, basins.EXPECTED].sum() == pytest.approx(expected, abs=0.02)
+
+
+@every_seed
+@pytest.mark.parametrize("n_basins", [3, 10_000])  # many of them collide in the kernel's memory
+def test_a_border_keeps_the_sums_of_its_crossings(seed, n_basins):
+    random = np.random.default_rng(seed)
+    graph = random_graph(random)
+    basin = random.integers(-1, n_basins, len(graph.points)).astype(np.int32)
+    heights, radii = graph.around.heights(2), np.exp(graph.around.near_radii)
+    found, expected = (
+        borders.find_borders(graph, basin, heights),
+        naive.crossings(basin, graph.neighbors),
+    )
+    assert sorted(zip(found.first, found.second, strict=True)) == sorted(expected)
+    for first, second, highest, sums in zip(*found, strict=True):
+        nodes, others, places = np.transpose(expected[first, second])
+        saddles, rows = (each[[nodes, others]].min(axis=0) for each in (heights, graph.weights))
+        lengths = np.linalg.norm(graph.points[nodes] - graph.points[others], axis=1)
+        totals = {
+            borders.CROSSINGS: len(nodes),
+            borders.LINKS: graph.linked[nodes, places].sum(),
+            borders.OVERLAPS: graph.shared[nodes, places].sum(),
+            borders.SHORTNESS: np.exp(-2 * lengths**2 / radii[nodes] / radii[others]).sum(),
+            borders.SADDLE_ROWS: rows.sum(),
+            borders.SADDLES: rows @ saddles,
+        }
+        assert highest == saddles.max()
+        assert_allclose(sums[list(totals)], list(totals.values()), atol=len(nodes) / STEPS)
+
+
+@every_seed
+def test_groups_join_across_their_shallowest_valleys_first(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    found = find_basins(random_graph(random), PLANE)
+    sums, (first, second, saddles, totals) = found.basins.sums, found.borders
+    totals[:, borders.SHORTNESS] = random.random(len(first))  # so that no two depths tie
+    places, needed = {pair: at for at, pair in enumerate(zip(first, second, strict=True))}, 3.5
+
+    def plain_depths(one, other, border, saddle, *_):
+        """A measure that changes as groups grow, in place of the tuned one."""
+        rows = np.minimum(one[..., basins.ROWS], other[..., basins.ROWS])
+        depths = np.log(rows) + border[..., borders.SHORTNESS] + np.sin(saddle)
+        return depths, np.full_like(depths, needed), saddle
+
+    def depth_if_shallow(group, other, between):
+        at = [places[pair] for pair in between]
+        sides, border = (sums[list(each)].sum(axis=0) for each in (group, other)), totals[at].sum(0)
+        depth = plain_depths(*sides, border, saddles[at].max())[0]
+        return depth if border[borders.LINKS] and depth < needed else None
+
+    monkeypatch.setattr(valleys, "_measure", plain_depths)
+    merged = merge_basins(found.basins, found.borders, 2.0, Rules(8, 0.5, 1, None))
+    expected = naive.merge_rounds(sums[:, basins.NODES], places, depth_if_shallow)
+    assert groups_of(merged.groups) == expected
+    assert len(merged.crossed.first) == len(sums) - len(expected)
+    assert (merged.kept.depths >= needed).all()
+    for group in map(list, expected):
+        assert_allclose(merged.sums[merged.groups[group[0]], : sums.shape[1]], sums[group].sum(0))
+
+
+@every_seed
+def test_with_no_valley_asked_for_groups_are_the_linked_basins(seed):
+    found = find_basins(random_graph(np.random.default_rng(seed)), PLANE)
+    merged = merge_basins(found.basins, found.borders, 2.0, Rules(8, 0.0, 1, None))
+    links = np.column_stack(found.borders[:2])[found.borders.sums[:, borders.LINKS] > 0]
+    alone = [frozenset([basin]) for basin in range(len(merged.groups))]
+    assert groups_of(merged.groups) == set(naive.join_all(alone, links))
