@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from covey.cfplus.density import group_components, group_entries
 from covey.cfplus.erc import link_components
+from covey.cfplus.hotspots.cells import CellStream
+from covey.cfplus.hotspots.model import HotspotModel
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
@@ -36,7 +38,9 @@ class CFPlusFit(NamedTuple):
 
 def cluster(rows: Rows, params: CFPlusParams, weights: Floats = NO_WEIGHTS) -> CFPlusFit:
     """Summarise the rows, group the summaries, and label each row by the nearest microcluster."""
-    summary = _begin(lambda: [rows], params, weights)
+    if params.max_radius is not None:
+        return _hotspots(rows, params, weights)
+    summary = _begin(lambda: [rows], _head(lambda: [rows]), params, weights)
     draft = summary.growing(lambda empty: model_of(empty.plus(rows, weights), rows.shape[1]))
     leaves, totals = draft.leaves_and_totals(rows, weights)
     model, numbers, totals = draft.counted(totals)
@@ -52,9 +56,15 @@ def cluster_batches(read: Read, params: CFPlusParams) -> tuple[CFPlusModel, Tota
 
     Each call of `read` yields the same rows, in batches of any size.
     """
-    summary = _begin(read, params, NO_WEIGHTS)
+    head = _head(read)
+    if params.max_radius is not None:
+        spots = HotspotModel.find(
+            reduce(CellStream.plus, read(), CellStream(params, head.shape[1]))
+        )
+        return spots, spots.totals()
+    summary = _begin(read, head, params, NO_WEIGHTS)
     size = chunk_rows(len(summary.summariser.anchor)) * min(thread_count(), 4)
-    columns = 2 if params.metric == "geo" else len(summary.summariser.anchor)
+    columns = head.shape[1]
     draft = summary.growing(
         lambda empty: model_of(reduce(Summary.plus, regrouped(read(), size), empty), columns)
     )
@@ -65,8 +75,15 @@ def cluster_batches(read: Read, params: CFPlusParams) -> tuple[CFPlusModel, Tota
     return model, totals
 
 
+def empty_stream(params: CFPlusParams, n_columns: int) -> Stream:
+    return (Stream if params.max_radius is None else CellStream)(params, n_columns)
+
+
 def cluster_stream(stream: Stream) -> tuple[CFPlusModel, ClusterTable]:
     """Return the model of the rows so far, from which the stream can go on unchanged."""
+    if isinstance(stream, CellStream):
+        spots = HotspotModel.find(stream)
+        return spots, spots.estimated_table()
     if stream.summary is None:  # every row is still at hand
         rows, weights = stream.waiting_rows()
         model, _, table, _ = cluster(rows, stream.params, weights)
@@ -94,11 +111,22 @@ def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
     return CFPlusModel.of(Stream(params, n_columns, summary), entries, found, tree)
 
 
-def _begin(read: Read, params: CFPlusParams, weights: Floats) -> Summary:
-    """Return an empty summary with its threshold and grid settled."""
+def _hotspots(rows: Rows, params: CFPlusParams, weights: Floats) -> CFPlusFit:
+    model = HotspotModel.find(CellStream(params, rows.shape[1]).plus(rows, weights))
+    labels = model.predict(rows)
+    table = measure_clusters(rows, labels, model.totals(), params.metric, weights)
+    return CFPlusFit(model, labels, table, labels.copy())
+
+
+def _head(read: Read) -> Rows:
     head = next(regrouped(read(), ANCHOR_ROWS), None)
     if head is None:
         raise CoveyError(NO_ROWS)
+    return head
+
+
+def _begin(read: Read, head: Rows, params: CFPlusParams, weights: Floats) -> Summary:
+    """Return an empty summary with its threshold and grid settled."""
 
     def draw(size: int) -> Points:
         sample = PointSample.empty(size, dimensions(head.shape[1], params.metric))

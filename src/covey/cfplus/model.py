@@ -154,6 +154,10 @@ class CFPlusModel(TreeModel):
 
     @classmethod
     def from_state(cls, state: State) -> "CFPlusModel":
+        if state.values["params"].get("max_radius") is not None:
+            from covey.cfplus.hotspots.model import HotspotModel
+
+            return HotspotModel.from_state(state)
         stream = Stream.from_state(state)
         entries = Entries.from_arrays(state.arrays, "microcluster", stream.dimensions)
         threshold, least = float(state.values["threshold"]), state.values.get("min_samples", 1)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from covey.cli.features import Features
-from covey.cli.flags.methods import Distance
 from covey.cli.measures import measured_columns
 from covey.cli.places import Choice, geometry_choice, plane_choice, scan_choice
 from covey.core.columns import axis_of, geo_pairs, in_axis_order, longitude_first
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
+from covey.core.units import Distance
 from covey.core.words import bare, listed
 from covey.io.crs import WGS84
 from covey.io.kinds import spells_numbers

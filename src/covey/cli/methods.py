@@ -5,13 +5,14 @@ from dataclasses import fields
 from typing import NamedTuple
 
 from covey.cfplus.params import CFPlusParams
-from covey.cli.flags.methods import METHODS, Distance
+from covey.cli.flags.methods import METHODS
 from covey.cli.flags.values import flag
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.errors import CoveyError
 from covey.core.model import Model
 from covey.core.params import Metric
 from covey.core.table import ClusterTable
+from covey.core.units import Distance
 from covey.snn.params import SNNParams
 
 Params = CFPlusParams | SNNParams

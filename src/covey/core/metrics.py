@@ -1,7 +1,8 @@
 """The metrics. Cosine and geo rows are put on a sphere here, so that every kernel is Euclidean.
 
 Distances in the user's units (metres for geo, 1 - cos for cosine) are called distances; the
-straight lines between points that kernels measure are called chords.
+straight lines between points that kernels measure are called chords. Under a `Timed` metric
+the last column is a time, which becomes one more straight dimension.
 """
 
 import math
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from covey.core.arrays import Floats, Mask, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
-from covey.core.params import Metric
+from covey.core.params import Metric, Timed, untimed
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_stream, spans
 
@@ -27,6 +28,13 @@ BLOCK_VALUES = 1 << 18
 
 def dimensions(columns: int, metric: Metric) -> int:
     """Return how many dimensions the points of rows with this many columns have."""
+    if isinstance(metric, Timed):
+        if columns < 2 or (metric == "geo" and columns != 3):
+            places = "latitude and longitude" if metric == "geo" else "the coordinates"
+            raise CoveyError(
+                f"window needs {places} and then a time, but there are {columns} columns."
+            )
+        return dimensions(columns - 1, untimed(metric)) + 1
     if metric == "geo" and columns != 2:
         raise CoveyError(
             f'metric="geo" takes two columns, latitude then longitude, but there are {columns}.'
@@ -39,11 +47,15 @@ def embed(rows: Rows, metric: Metric, first_row: int = 0) -> Points:
 
     Raises CoveyError for an unusable row, naming it as counted from `first_row`.
     """
-    values = for_kernel(rows, np.float64)
-    if metric == "euclidean":
+    values, n_dimensions = for_kernel(rows, np.float64), dimensions(rows.shape[1], metric)
+    if isinstance(metric, Timed):
+        times = values[:, -1] * metric.speed
+        points = np.column_stack([embed(values[:, :-1], untimed(metric), first_row), times])
+        faults = _count_too_large(times)
+    elif metric == "euclidean":
         points, faults = values, _count_too_large(values.reshape(-1))
     else:
-        points = np.empty((len(values), dimensions(values.shape[1], metric)))
+        points = np.empty((len(values), n_dimensions))
         if metric == "geo":
             faults = _onto_earth(values.reshape(-1), points.reshape(-1))
         else:
@@ -81,6 +93,9 @@ def check_rows(rows: Rows, metric: Metric) -> None:
 def usable(rows: Rows, metric: Metric) -> Mask:
     """Return which rows `embed` accepts."""
     dimensions(rows.shape[1], metric)
+    if isinstance(metric, Timed):
+        has_time = np.abs(rows[:, -1] * np.float64(metric.speed)) <= LARGEST_VALUE
+        return np.asarray(usable(rows[:, :-1], untimed(metric)) & has_time)
     values = for_kernel(rows, np.float64)
     fine = np.empty(len(values), np.bool_)
     _mark_usable(values, metric == "geo", metric == "cosine", fine)
@@ -89,6 +104,9 @@ def usable(rows: Rows, metric: Metric) -> Mask:
 
 def unembed(points: Points, metric: Metric) -> Floats:
     """Return points, such as centres that lie inside the sphere, in the user's coordinates."""
+    if isinstance(metric, Timed):
+        places = unembed(points[:, :-1], untimed(metric))
+        return np.column_stack([places, points[:, -1] / metric.speed])
     if metric == "geo":
         x, y, z = points.T
         return np.column_stack(
@@ -101,10 +119,22 @@ def onto_surface(points: Points, metric: Metric) -> Points:
     """Return means of points, moved out to the sphere that the points lie on, if they do."""
     if metric == "euclidean":
         return points
-    lengths = np.linalg.norm(points, axis=1, keepdims=True)
-    radius = EARTH_RADIUS if metric == "geo" else 1.0
-    moved: Points = points * (radius / np.where(lengths > 0, lengths, radius))
+    (radius, n_curved), moved = sphere_of(metric, points.shape[1]), points.copy()
+    lengths = np.linalg.norm(points[:, :n_curved], axis=1, keepdims=True)
+    moved[:, :n_curved] *= radius / np.where(lengths > 0, lengths, radius)
     return moved
+
+
+def sphere_of(metric: Metric, n_dimensions: int) -> tuple[float, int]:
+    """Return the radius of the sphere that points lie on, and how many dimensions span it."""
+    if metric == "euclidean":
+        return 0.0, 0
+    return EARTH_RADIUS if metric == "geo" else 1.0, n_dimensions - isinstance(metric, Timed)
+
+
+def spatial(values: Floats, metric: Metric) -> Floats:
+    """Return rows or points without their time, if they have one."""
+    return for_kernel(values[:, :-1], np.float64) if isinstance(metric, Timed) else values
 
 
 def to_chord(distance: float, metric: Metric) -> float:
@@ -129,7 +159,7 @@ def _refuse(values: Floats, metric: Metric, first_row: int) -> NoReturn:
         column = int(np.argmin(np.isfinite(row)))
         what = "NaN" if np.isnan(row[column]) else "infinity"
         raise CoveyError(f"{name} holds {what} in column {column}. Drop or fill such rows.")
-    if metric == "geo":
+    if metric == "geo" and not isinstance(metric, Timed):
         raise CoveyError(
             f"{name} is ({row[0]:g}, {row[1]:g}), but latitude runs from -90 to 90 and longitude "
             "from -180 to 360. Are the columns latitude then longitude, in degrees?"

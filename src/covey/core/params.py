@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 from dataclasses import field
 from numbers import Integral, Real
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from covey.core.errors import CoveyError
 
@@ -24,6 +24,23 @@ SHARED_HELP = {
 
 # The built-in types come first, as a check against an abstract one is slow.
 _WHOLE, _REAL = (int, Integral), (int, float, Real)
+
+
+class Timed(str):
+    """A metric for rows whose last column is a time. It equals the name of the others' metric."""
+
+    speed: float  # the chord that one unit of time counts as
+
+    @classmethod
+    def of(cls, metric: Metric, speed: float) -> Metric:
+        timed = cls(metric)
+        timed.speed = speed
+        return cast(Metric, timed)
+
+
+def untimed(metric: str) -> Metric:
+    """Return the metric of the columns that are no time."""
+    return cast(Metric, str(metric))
 
 
 def parameter(default: object, purpose: str, local: bool = False) -> Any:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
-from covey.core.metrics import BLOCK_VALUES, from_chord, map_blocks, onto_surface, unembed
+from covey.core.metrics import BLOCK_VALUES, from_chord, map_blocks, onto_surface, spatial, unembed
 from covey.core.params import Metric
 from covey.jit.decorators import inline, kernel
 
@@ -111,7 +111,8 @@ def block_rows(rows: Rows, n_clusters: int) -> int:
 class Extents:
     """Measures how far the rows of each cluster lie from its centre, and which are nearest.
 
-    Of rows at one distance only the first is a representative, so copies are not repeated.
+    Time is no part of a distance. Of rows at one distance only the first is a representative,
+    so copies are not repeated.
     """
 
     def __init__(self, totals: Totals, metric: Metric) -> None:
@@ -130,6 +131,7 @@ class Extents:
             start = first_row + span.start
             # Earlier blocks only ever lower these, so it does not matter which are in yet.
             limits = self._squares[:, _LAST].copy()
+            points = spatial(points, self._metric)
             _measure(points, labels[span], weights[span], self._centers, start, limits, *found)
             return found
 

@@ -53,9 +53,8 @@ class Saved(NamedTuple):
 
     @property
     def method(self) -> str:
-        return next(
-            name for name, kind in _MODELS.items() if type(self.model).__name__.endswith(kind)
-        )
+        kinds = [kind.__name__ for kind in type(self.model).__mro__]
+        return next(name for name, kind in _MODELS.items() if kind in " ".join(kinds))
 
 
 def write_model(file: IO[bytes], saved: Saved) -> None:

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from covey.api.estimators.base import Clusterer
-from covey.cfplus.fit import cluster, cluster_stream
+from covey.cfplus.fit import cluster, cluster_stream, empty_stream
 from covey.cfplus.model import CFPlusModel, Microclusters
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.stream import Stream
@@ -17,6 +17,7 @@ from covey.core.errors import CoveyError
 from covey.core.inputs import as_numbers, check_filled
 from covey.core.params import Auto, Metric
 from covey.core.table import HEAVIEST, NO_WEIGHTS, ClusterTable
+from covey.core.units import asks_metres, implied_metric
 
 _RESULTS = ("model_", "table_", "labels_")
 
@@ -29,9 +30,10 @@ class CFPlus(Clusterer[CFPlusParams]):
 
     Parameters
     ----------
-    threshold : float or "auto"
+    threshold : float, text such as "100m", or "auto"
         The distance that counts as near: metres for geo, 1 - cos for cosine. Groups of rows closer
         than this can join, and a row beyond twice this from every microcluster is noise.
+        A unit (mm, cm, m, km, ft, mi) implies geo, except on three plain columns.
     min_samples : int or "auto"
         As in DBSCAN, a place is dense if this many rows lie within the threshold of it. "auto"
         follows the background if there is one, and is 1 otherwise.
@@ -42,6 +44,12 @@ class CFPlus(Clusterer[CFPlusParams]):
         Smaller clusters become noise.
     n_clusters : int or None
         Ask for this many clusters: the cluster tree is cut there.
+    max_radius : float, text such as "200m", or None
+        Find hotspots: the fullest places, each within this distance of its centre. Other rows are
+        noise, and `n_clusters` keeps the fullest so many.
+    window : float, text such as "1d", or None
+        X's last column is a time, and this much of it counts as far as `threshold`, or without
+        one as `max_radius`. Datetimes are in seconds. The units are ms, s, min, h, d and w.
     branching_factor, leaf_size : int
         The most entries in an inner node and in a leaf.
     max_microclusters : int or None
@@ -76,12 +84,14 @@ class CFPlus(Clusterer[CFPlusParams]):
 
     def __init__(
         self,
-        threshold: float | Auto = CFPlusParams.threshold,
+        threshold: float | str = CFPlusParams.threshold,
         *,
         min_samples: int | Auto = CFPlusParams.min_samples,
         valley: float = CFPlusParams.valley,
         min_cluster_size: int = CFPlusParams.min_cluster_size,
         n_clusters: int | None = CFPlusParams.n_clusters,
+        max_radius: float | str | None = CFPlusParams.max_radius,
+        window: float | str | None = CFPlusParams.window,
         branching_factor: int = CFPlusParams.branching_factor,
         leaf_size: int = CFPlusParams.leaf_size,
         max_microclusters: int | None = CFPlusParams.max_microclusters,
@@ -95,6 +105,8 @@ class CFPlus(Clusterer[CFPlusParams]):
         self.valley = valley
         self.min_cluster_size = min_cluster_size
         self.n_clusters = n_clusters
+        self.max_radius = max_radius
+        self.window = window
         self.branching_factor = branching_factor
         self.leaf_size = leaf_size
         self.max_microclusters = max_microclusters
@@ -106,7 +118,7 @@ class CFPlus(Clusterer[CFPlusParams]):
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of X. Weights are counts, scaled up only if their mean is under 1."""
         with self._fitting():
-            params, rows = self._params(), self._rows(X, reset=True)
+            rows, params = self._rows(X, reset=True), self._params()
             model, self.labels_, self.table_, self._row_leaves = cluster(
                 rows, params, _weights(sample_weight, len(rows))
             )
@@ -120,12 +132,12 @@ class CFPlus(Clusterer[CFPlusParams]):
         """Add a batch of rows. Clusters are worked out when they are next asked for."""
         started = self.__sklearn_is_fitted__()
         with self._fitting():
-            params, rows = self._params(), self._rows(X, reset=not started, may_be_empty=True)
+            rows, params = self._rows(X, reset=not started, may_be_empty=True), self._params()
             if not len(rows):
                 self.labels_ = np.empty(0, np.int32)
                 return self
             check_filled(rows)
-            stream = self._stream.under(params) if started else Stream(params, rows.shape[1])
+            stream = self._stream.under(params) if started else empty_stream(params, rows.shape[1])
             self._go_on(stream.plus(rows, _weights(sample_weight, len(rows))), rows.copy())
         return self
 
@@ -197,6 +209,17 @@ class CFPlus(Clusterer[CFPlusParams]):
         """The number in use: 1 with no background, and "auto" where it follows a background."""
         return self.model_.min_samples
 
+    def _set_columns(self, count: int, names: list[str]) -> None:
+        given = vars(self) | {"metric": self._implied_metric or self.metric}
+        if count and asks_metres(given):
+            self._implied_metric = implied_metric(given, count, names)
+        super()._set_columns(count, names)
+
+    def _table_of_cut(self) -> ClusterTable:
+        if self.model_.params.max_radius is None or self.table_ is None:
+            return super()._table_of_cut()
+        return self.table_.take(slice(self.n_clusters_))
+
     def _finish(self) -> Self:
         check_is_fitted(self)
         with self._running():
@@ -206,6 +229,8 @@ class CFPlus(Clusterer[CFPlusParams]):
 
     def _adopt(self, model: CFPlusModel) -> None:
         self.model_, self._stream = model, model.stream
+        if model.params.max_radius is not None and self._row_leaves is not None:
+            self._row_leaves = model.labels_of(self._row_leaves)  # a cut drops leaves
 
     def _go_on(self, stream: Stream, last_batch: Any) -> None:
         for name in _RESULTS:

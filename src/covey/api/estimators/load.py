@@ -6,6 +6,7 @@ from typing import Any
 from covey.api.estimators.base import Clusterer
 from covey.api.estimators.cfplus import CFPlus
 from covey.api.estimators.snn import SNN
+from covey.core.params import untimed
 from covey.io.models import read_model
 from covey.io.staging import StrPath
 
@@ -19,6 +20,7 @@ def load(path: StrPath) -> Clusterer[Any]:
     raises CoveyError.
     """
     saved = read_model(path)
-    estimator = _ESTIMATORS[saved.method](**asdict(saved.model.params))
+    params = asdict(saved.model.params) | {"metric": untimed(saved.model.metric)}
+    estimator = _ESTIMATORS[saved.method](**params)
     estimator._restore(saved)
     return estimator

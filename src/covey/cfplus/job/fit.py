@@ -15,6 +15,7 @@ import numpy as np
 from covey.cfplus.density import group_components
 from covey.cfplus.erc import link_components
 from covey.cfplus.fit import model_of
+from covey.cfplus.hotspots.job import find_hotspots
 from covey.cfplus.job.links import Report, link_regions
 from covey.cfplus.job.regions import Regions, choose_regions
 from covey.cfplus.job.start import begin
@@ -71,6 +72,9 @@ class Subtotals(NamedTuple):
 def cluster(splits: Splits, params: CFPlusParams, plan: Plan) -> JobFit:
     """Return the model of the usable rows, its clusters numbered by their rows."""
     with Job(splits.engine) as job:
+        if params.max_radius is not None:
+            spots = find_hotspots(job, splits, params)
+            return JobFit(spots, spots.totals(), job.costs)
         empty, columns = begin(job, splits, params)
         draft, totals = empty.growing(partial(_draft, job, splits, columns, plan))
         model, _, totals = draft.counted(totals or _total(job, splits, draft))

@@ -53,17 +53,20 @@ class Stream:
         """Return the stream with other parameters, which must leave the summary true."""
         if params == self.params:
             return self
-        for name in ("metric", "threshold"):
+        self.check_same(params, "metric", "threshold", "max_radius", "window")
+        summary = self.summary and replace(
+            self.summary, summariser=replace(self.summary.summariser, params=params)
+        )
+        return replace(self, params=params, summary=summary)
+
+    def check_same(self, params: CFPlusParams, *names: str) -> None:
+        for name in names:
             before, now = getattr(self.params, name), getattr(params, name)
             if before != now:
                 raise CoveyError(
                     f"Rows summarised with {name}={before!r} cannot go on with {name}={now!r}. "
                     "Use one value for all of them, or fit again."
                 )
-        summary = self.summary and replace(
-            self.summary, summariser=replace(self.summary.summariser, params=params)
-        )
-        return replace(self, params=params, summary=summary)
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Stream":
         check_rows(rows, self.params.metric)
@@ -94,14 +97,18 @@ class Stream:
             max(self._threshold(whole.sample), whole.summary.summariser.distance)
         )
 
-    def merged(self, other: "Stream") -> "Stream":
-        """Return the stream of both streams' rows."""
+    def mergeable(self, other: "Stream") -> "Stream":
+        """Return another stream under this one's parameters, if its rows can join these."""
         other = other.under(self.params)
         if self.n_columns != other.n_columns:
             raise CoveyError(
                 f"Models of {self.n_columns} and {other.n_columns} columns cannot be merged."
             )
-        stream = self
+        return other
+
+    def merged(self, other: "Stream") -> "Stream":
+        """Return the stream of both streams' rows."""
+        stream, other = self, self.mergeable(other)
         if other.summary:
             summary = (self.summary or Summary(other.summary.summariser)).joined(other.summary)
             ours, theirs = self.sample, other.sample

@@ -1,22 +1,17 @@
 """The flags of the two methods."""
 
-import re
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from dataclasses import Field, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 from covey.cfplus.params import CFPlusParams
 from covey.cli.flags.values import flag, or_auto
+from covey.core.errors import CoveyError
+from covey.core.units import Distance, read_distance, read_duration
 from covey.snn.params import DENSITIES, SEARCHES, SNNParams
 
 METHODS = {"cfplus": CFPlusParams, "snn": SNNParams}
-_METRES = {"m": 1.0, "km": 1000.0, "ft": 0.3048, "mi": 1609.344}
-
-
-class Distance(NamedTuple):
-    value: float
-    in_metres: bool  # whether it was given with a unit
 
 
 def add_methods(parser: ArgumentParser) -> None:
@@ -42,6 +37,8 @@ def _flag_for(field: Field[Any]) -> dict[str, Any]:
         return {"action": "store_const", "const": True, "help": purpose}
     kinds: dict[str, tuple[Callable[[str], Any], str]] = {
         "threshold": (_distance, "DISTANCE"),
+        "max_radius": (_distance, "DISTANCE"),
+        "window": (_duration, "TIME"),
         "valley": (float, "SHARE"),
         "density": (str, "|".join(DENSITIES)),
         "search": (str, "|".join(SEARCHES)),
@@ -52,8 +49,14 @@ def _flag_for(field: Field[Any]) -> dict[str, Any]:
 
 
 def _distance(text: str) -> Distance:
-    number, unit = re.split(rf"\s*({'|'.join(_METRES)})?$", text.lower(), maxsplit=1)[:2]
     try:
-        return Distance(float(number) * _METRES.get(unit, 1), bool(unit))
-    except ValueError:
+        return read_distance(text)
+    except CoveyError:
         raise ArgumentTypeError(f"{text!r} is not a distance such as 0.5, 100m or 2km") from None
+
+
+def _duration(text: str) -> float:
+    try:
+        return read_duration(text)
+    except CoveyError:
+        raise ArgumentTypeError(f"{text!r} is not a time such as 90s, 30min, 6h or 1d") from None

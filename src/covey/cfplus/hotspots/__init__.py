@@ -1,0 +1,1 @@
+"""Hotspots: the fullest discs of at most `max_radius`, taken one after another."""

@@ -1,0 +1,236 @@
+"""Greedy maximum coverage by discs (Nemhauser et al. 1978), evaluated lazily (Minoux 1978).
+
+Each disc starts at a seed and moves to the mean of its rows until it rests (mean shift: Fukunaga
+and Hostetler 1975), as a cluster's radius is measured from that mean. A disc holds only the cells
+that no earlier disc took.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.core.arrays import Floats, Indices, Labels, Points
+from covey.core.labels import NOISE
+from covey.jit.decorators import inline, kernel, step
+from covey.neighbors.tree import FAN, LEAF, Tree
+
+OPTIMISM = 1.5  # a seed is moved once its disc, grown by this factor, would be the fullest
+_MOST_MOVES = 256
+_AT_REST = 1e-6  # of the radius
+_WORK = 1 << 24  # cells that one call of a kernel looks at: tens of milliseconds
+_STACK = 32 * FAN
+
+
+class Ground(NamedTuple):
+    """The cells, in the order of their tree."""
+
+    tree: Tree  # of their middles
+    weights: Floats  # set to 0 once a disc has taken the cell
+    offsets: Points
+    radius: float
+    sphere: float  # the radius of the sphere that means are moved out to, or 0
+    n_curved: int  # the leading dimensions, which lie on that sphere
+
+
+class _Seeds(NamedTuple):
+    starts: Points
+    centers: Points  # where each one came to rest
+    promise: Floats  # what its disc held there, or what it may come to hold
+    moved_at: Indices  # how many discs had been taken when it moved, or -1
+    heap: Indices  # by falling promise, and then by number
+
+
+class _Scratch(NamedTuple):
+    stack: Indices
+    members: Indices
+    places: Points  # a centre, and the mean of its disc
+
+
+def fullest_discs(
+    ground: Ground, starts: Points, least: float, most: int | None
+) -> tuple[Points, Floats]:
+    """Return the centres of discs in the order taken, and the weight that each one took.
+
+    It goes on until no disc can hold `least`, or be among the `most` fullest.
+    """
+    count, dimensions = starts.shape
+    promise = np.full(count, np.inf)
+    seeds = _Seeds(starts, starts.copy(), promise, np.full(count, -1), np.arange(count))
+    size = len(ground.weights)
+    scratch = _Scratch(np.empty(_STACK, int), np.empty(size, int), np.empty((2, dimensions)))
+    centers, sizes, taken = np.empty((size, dimensions)), np.empty(size), 0
+    while promise[seeds.heap[0]] >= least:
+        stop = size if most is None else max(most, taken + taken // 4 + 1)
+        taken = _take(ground, seeds, scratch, least, taken, stop, centers, sizes)
+        if most is not None and taken >= most:
+            least = max(least, np.sort(sizes[:taken])[-most] / OPTIMISM)
+        if taken == size:
+            break
+    return centers[:taken].copy(), sizes[:taken].copy()
+
+
+def first_discs(centers: Tree, points: Points, radius: float) -> Labels:
+    """Return the first disc that holds each point, or NOISE."""
+    discs, members = np.empty(len(points), np.int32), np.empty(len(centers.points), int)
+    _first_discs(centers, points, radius, np.empty(_STACK, int), members, discs)
+    return discs
+
+
+@kernel
+def _first_discs(
+    centers: Tree, points: Points, radius: float, stack: Indices, members: Indices, discs: Labels
+) -> None:
+    for row in range(len(points)):
+        first = NOISE
+        for rank in range(_within(centers, points[row], radius, stack, members)):
+            disc = centers.order[members[rank]]
+            first = disc if first == NOISE else min(first, disc)
+        discs[row] = first
+
+
+@kernel
+def _take(
+    ground: Ground,
+    seeds: _Seeds,
+    scratch: _Scratch,
+    least: float,
+    taken: int,
+    stop: int,
+    centers: Points,
+    sizes: Floats,
+) -> int:
+    work = 0
+    while work < _WORK and taken < stop and seeds.promise[seeds.heap[0]] >= least:
+        seed = seeds.heap[0]
+        is_fullest = seeds.moved_at[seed] == taken
+        place = seeds.centers[seed] if is_fullest else seeds.starts[seed]
+        count = _within(ground.tree, place, ground.radius, scratch.stack, scratch.members)
+        weight, work = 0.0, work + count + LEAF
+        for rank in range(count):
+            weight += ground.weights[scratch.members[rank]]
+        if is_fullest:
+            for rank in range(count):
+                ground.weights[scratch.members[rank]] = 0
+            _copy(place, centers[taken])
+            sizes[taken] = weight
+            taken += 1
+        elif OPTIMISM * weight < seeds.promise[seed]:
+            seeds.promise[seed] = OPTIMISM * weight
+        else:
+            seeds.promise[seed], moves = _move(ground, place, scratch, seeds.centers[seed])
+            seeds.moved_at[seed], work = taken, work + moves * count
+        _sink(seeds.heap, seeds.promise)
+    return taken
+
+
+@step
+def _move(ground: Ground, start: Floats, scratch: _Scratch, best: Floats) -> tuple[float, int]:
+    """Shift a disc to rest. Of the discs on the way whose cells all lie within the radius of their
+    mean, put the fullest one's centre in `best`. Returns its weight, and the number of moves."""
+    center, mean, most = scratch.places[0], scratch.places[1], 0.0
+    _copy(start, center)
+    for move in range(_MOST_MOVES):
+        count = _within(ground.tree, center, ground.radius, scratch.stack, scratch.members)
+        weight = _mean(ground, scratch.members[:count], center, mean)
+        is_at_rest = _square(center, mean) <= (_AT_REST * ground.radius) ** 2
+        if weight > most and (is_at_rest or _surrounds(ground, scratch.members[:count], mean)):
+            most = weight
+            _copy(center, best)
+        if is_at_rest or weight == 0:
+            return most, move + 1
+        _copy(mean, center)
+    return most, _MOST_MOVES
+
+
+def usable_radius(radius: float, side: float, dimensions: int) -> float:
+    """Return the radius of discs of cells whose rows are within `radius` of their mean."""
+    return float(radius * (1 - 2 * _AT_REST) - side * np.sqrt(dimensions) / 2)
+
+
+@inline
+def _mean(ground: Ground, members: Indices, center: Floats, mean: Floats) -> float:
+    total = 0.0
+    for column in range(len(mean)):
+        mean[column] = 0
+    for cell in members:
+        weight = ground.weights[cell]
+        if weight > 0:
+            total += weight
+            for column in range(len(mean)):
+                offset = ground.tree.points[cell, column] - center[column]
+                mean[column] += weight * offset + ground.offsets[cell, column]
+    length = 0.0
+    for column in range(len(mean)):
+        mean[column] = center[column] + mean[column] / total
+        length += mean[column] ** 2 if column < ground.n_curved else 0.0
+    for column in range(ground.n_curved if length > 0 else 0):
+        mean[column] *= ground.sphere / np.sqrt(length)
+    return total
+
+
+@inline
+def _surrounds(ground: Ground, members: Indices, mean: Floats) -> bool:
+    for cell in members:
+        if ground.weights[cell] > 0 and _square(ground.tree.points[cell], mean) > ground.radius**2:
+            return False
+    return True
+
+
+@step
+def _within(tree: Tree, center: Floats, radius: float, stack: Indices, members: Indices) -> int:
+    """Put in `members` the positions of the tree's points in a disc, and return their number."""
+    count, depth, limit = 0, 1, radius * radius
+    stack[0] = 0
+    while depth:
+        depth -= 1
+        node = stack[depth]
+        if node >= tree.first_leaf:
+            first = (node - tree.first_leaf) * LEAF
+            for position in range(first, min(first + LEAF, len(tree.points))):
+                if _square(tree.points[position], center) <= limit:
+                    members[count] = position
+                    count += 1
+            continue
+        for child in range(FAN):
+            gap = 0.0
+            for column in range(len(center)):
+                low, high = tree.boxes[node, column, 0, child], tree.boxes[node, column, 1, child]
+                gap += max(low - center[column], center[column] - high, 0.0) ** 2
+            if gap <= limit:
+                stack[depth] = FAN * node + 1 + child
+                depth += 1
+    return count
+
+
+@inline
+def _sink(heap: Indices, promise: Floats) -> None:
+    """Move the top of the heap down to its place."""
+    seed, place = heap[0], 0
+    while 2 * place + 1 < len(heap):
+        child = 2 * place + 1
+        if child + 1 < len(heap) and _is_before(promise, heap[child + 1], heap[child]):
+            child += 1
+        if _is_before(promise, seed, heap[child]):
+            break
+        heap[place], place = heap[child], child
+    heap[place] = seed
+
+
+@inline
+def _is_before(promise: Floats, first: int, second: int) -> bool:
+    is_tie = promise[first] == promise[second]
+    return bool(first < second if is_tie else promise[first] > promise[second])
+
+
+@inline
+def _square(first: Floats, second: Floats) -> float:
+    square = 0.0
+    for column in range(len(first)):
+        square += (first[column] - second[column]) ** 2
+    return square
+
+
+@inline
+def _copy(source: Floats, target: Floats) -> None:
+    for column in range(len(source)):
+        target[column] = source[column]
