@@ -22,7 +22,7 @@ from covey.core.table import NO_WEIGHTS, total_points
 from covey.neighbors.distinct import first_copies
 
 # `max_radius` over the most that a row is from the middle of its cell, by which a disc falls short.
-FINEST = 256  # costs under 1% of its area
+FINEST = 1024  # costs 0.2% of its area
 SAVED = 32  # in a saved model, which should not give the rows away
 COARSEST = 8  # where finer cells would pass `max_microclusters`
 _BLOCK_VALUES = 1 << 21

@@ -1,8 +1,9 @@
 """Greedy maximum coverage by discs (Nemhauser et al. 1978), evaluated lazily (Minoux 1978).
 
-Each disc starts at a seed and moves to the mean of its rows until it rests (mean shift: Fukunaga
-and Hostetler 1975), as a cluster's radius is measured from that mean. A disc holds only the cells
-that no earlier disc took.
+A cluster's radius is measured from the mean of its rows, so a disc must move to that mean until it
+rests (mean shift: Fukunaga and Hostetler 1975). Left free, it can drift to a far emptier place. So
+a hotspot is what lies in two discs: a fence, which stays where the rows are many, and a disc that
+rests on the mean of the rows in both. It holds only the cells that no earlier hotspot took.
 """
 
 from typing import NamedTuple
@@ -14,7 +15,8 @@ from covey.core.labels import NOISE
 from covey.jit.decorators import inline, kernel, step
 from covey.neighbors.tree import FAN, LEAF, Tree
 
-OPTIMISM = 1.5  # a seed is moved once its disc, grown by this factor, would be the fullest
+OPTIMISM = 1.1  # a seed moves once its disc, grown by this factor, would be the fullest
+FENCE, CENTER = 0, 1  # a hotspot is a pair of points
 _MOST_MOVES = 256
 _AT_REST = 1e-6  # of the radius
 _WORK = 1 << 24  # cells that one call of a kernel looks at: tens of milliseconds
@@ -34,7 +36,7 @@ class Ground(NamedTuple):
 
 class _Seeds(NamedTuple):
     starts: Points
-    centers: Points  # where each one came to rest
+    pairs: Floats  # where each one came to rest
     promise: Floats  # what its disc held there, or what it may come to hold
     moved_at: Indices  # how many discs had been taken when it moved, or -1
     heap: Indices  # by falling promise, and then by number
@@ -43,48 +45,50 @@ class _Seeds(NamedTuple):
 class _Scratch(NamedTuple):
     stack: Indices
     members: Indices
-    places: Points  # a centre, and the mean of its disc
+    pair: Points
+    mean: Floats
 
 
 def fullest_discs(
     ground: Ground, starts: Points, least: float, most: int | None
-) -> tuple[Points, Floats]:
-    """Return the centres of discs in the order taken, and the weight that each one took.
+) -> tuple[Floats, Floats]:
+    """Return the pairs of hotspots in the order taken, and the weight that each one took.
 
     It goes on until no disc can hold `least`, or be among the `most` fullest.
     """
     count, dimensions = starts.shape
     promise = np.full(count, np.inf)
-    seeds = _Seeds(starts, starts.copy(), promise, np.full(count, -1), np.arange(count))
+    seeds = _Seeds(starts, np.empty((count, 2, dimensions)), promise, np.full(count, -1), np.arange(count))
     size = len(ground.weights)
-    scratch = _Scratch(np.empty(_STACK, int), np.empty(size, int), np.empty((2, dimensions)))
-    centers, sizes, taken = np.empty((size, dimensions)), np.empty(size), 0
+    scratch = _Scratch(np.empty(_STACK, int), np.empty(size, int), np.empty((2, dimensions)), np.empty(dimensions))
+    pairs, sizes, taken = np.empty((size, 2, dimensions)), np.empty(size), 0
     while promise[seeds.heap[0]] >= least:
         stop = size if most is None else max(most, taken + taken // 4 + 1)
-        taken = _take(ground, seeds, scratch, least, taken, stop, centers, sizes)
+        taken = _take(ground, seeds, scratch, least, taken, stop, pairs, sizes)
         if most is not None and taken >= most:
             least = max(least, np.sort(sizes[:taken])[-most] / OPTIMISM)
         if taken == size:
             break
-    return centers[:taken].copy(), sizes[:taken].copy()
+    return pairs[:taken].copy(), sizes[:taken].copy()
 
 
-def first_discs(centers: Tree, points: Points, radius: float) -> Labels:
-    """Return the first disc that holds each point, or NOISE."""
+def first_discs(centers: Tree, fences: Points, points: Points, radius: float) -> Labels:
+    """Return the first hotspot that holds each point, or NOISE."""
     discs, members = np.empty(len(points), np.int32), np.empty(len(centers.points), int)
-    _first_discs(centers, points, radius, np.empty(_STACK, int), members, discs)
+    _first_discs(centers, fences, points, radius, np.empty(_STACK, int), members, discs)
     return discs
 
 
 @kernel
 def _first_discs(
-    centers: Tree, points: Points, radius: float, stack: Indices, members: Indices, discs: Labels
+    centers: Tree, fences: Points, points: Points, radius: float, stack: Indices, members: Indices, discs: Labels
 ) -> None:
     for row in range(len(points)):
         first = NOISE
         for rank in range(_within(centers, points[row], radius, stack, members)):
             disc = centers.order[members[rank]]
-            first = disc if first == NOISE else min(first, disc)
+            if _square(points[row], fences[disc]) <= radius * radius:
+                first = disc if first == NOISE else min(first, disc)
         discs[row] = first
 
 
@@ -96,50 +100,73 @@ def _take(
     least: float,
     taken: int,
     stop: int,
-    centers: Points,
+    pairs: Floats,
     sizes: Floats,
 ) -> int:
     work = 0
     while work < _WORK and taken < stop and seeds.promise[seeds.heap[0]] >= least:
         seed = seeds.heap[0]
         is_fullest = seeds.moved_at[seed] == taken
-        place = seeds.centers[seed] if is_fullest else seeds.starts[seed]
-        count = _within(ground.tree, place, ground.radius, scratch.stack, scratch.members)
+        pair = seeds.pairs[seed]
+        count = _free_cells(ground, pair[FENCE] if is_fullest else seeds.starts[seed], scratch)
         weight, work = 0.0, work + count + LEAF
         for rank in range(count):
             weight += ground.weights[scratch.members[rank]]
         if is_fullest:
-            for rank in range(count):
-                ground.weights[scratch.members[rank]] = 0
-            _copy(place, centers[taken])
-            sizes[taken] = weight
+            for cell in scratch.members[:count]:
+                if _square(ground.tree.points[cell], pair[CENTER]) <= ground.radius * ground.radius:
+                    ground.weights[cell] = 0
+            _copy_pair(pair, pairs[taken])
+            sizes[taken] = seeds.promise[seed]
             taken += 1
         elif OPTIMISM * weight < seeds.promise[seed]:
             seeds.promise[seed] = OPTIMISM * weight
         else:
-            seeds.promise[seed], moves = _move(ground, place, scratch, seeds.centers[seed])
-            seeds.moved_at[seed], work = taken, work + moves * count
+            seeds.promise[seed], looked = _move(ground, seeds.starts[seed], scratch, pair)
+            seeds.moved_at[seed], work = taken, work + looked
         _sink(seeds.heap, seeds.promise)
     return taken
 
 
 @step
 def _move(ground: Ground, start: Floats, scratch: _Scratch, best: Floats) -> tuple[float, int]:
-    """Shift a disc to rest. Of the discs on the way whose cells all lie within the radius of their
-    mean, put the fullest one's centre in `best`. Returns its weight, and the number of moves."""
-    center, mean, most = scratch.places[0], scratch.places[1], 0.0
-    _copy(start, center)
-    for move in range(_MOST_MOVES):
-        count = _within(ground.tree, center, ground.radius, scratch.stack, scratch.members)
+    """Move a fence to its hotspot's mean while that gains weight, and put the pair in `best`.
+
+    Returns the hotspot's weight, and how many cells were looked at.
+    """
+    pair, most, work = scratch.pair, 0.0, 0
+    _copy(start, pair[CENTER])
+    while True:
+        _copy(pair[CENTER], pair[FENCE])
+        weight, looked = _settle(ground, scratch)
+        work += looked
+        if weight <= most:
+            return most, work
+        most = weight
+        _copy_pair(pair, best)
+
+
+@step
+def _settle(ground: Ground, scratch: _Scratch) -> tuple[float, int]:
+    """Shift a disc to the mean of the cells that both hold."""
+    fence, center, mean = scratch.pair[FENCE], scratch.pair[CENTER], scratch.mean
+    count = _free_cells(ground, fence, scratch)
+    for move in range(1, _MOST_MOVES):
         weight = _mean(ground, scratch.members[:count], center, mean)
-        is_at_rest = _square(center, mean) <= (_AT_REST * ground.radius) ** 2
-        if weight > most and (is_at_rest or _surrounds(ground, scratch.members[:count], mean)):
-            most = weight
-            _copy(center, best)
-        if is_at_rest or weight == 0:
-            return most, move + 1
+        if weight == 0 or _square(center, mean) <= (_AT_REST * ground.radius) ** 2:
+            return weight, move * count
         _copy(mean, center)
-    return most, _MOST_MOVES
+    return 0.0, _MOST_MOVES * count
+
+
+@step
+def _free_cells(ground: Ground, center: Floats, scratch: _Scratch) -> int:
+    """Put in `members` the cells of a disc that are not taken, and return their number."""
+    members, count = scratch.members, 0
+    for rank in range(_within(ground.tree, center, ground.radius, scratch.stack, members)):
+        members[count] = members[rank]
+        count += ground.weights[members[rank]] > 0
+    return count
 
 
 def usable_radius(radius: float, side: float, dimensions: int) -> float:
@@ -153,8 +180,8 @@ def _mean(ground: Ground, members: Indices, center: Floats, mean: Floats) -> flo
     for column in range(len(mean)):
         mean[column] = 0
     for cell in members:
-        weight = ground.weights[cell]
-        if weight > 0:
+        if _square(ground.tree.points[cell], center) <= ground.radius * ground.radius:
+            weight = ground.weights[cell]
             total += weight
             for column in range(len(mean)):
                 offset = ground.tree.points[cell, column] - center[column]
@@ -166,14 +193,6 @@ def _mean(ground: Ground, members: Indices, center: Floats, mean: Floats) -> flo
     for column in range(ground.n_curved if length > 0 else 0):
         mean[column] *= ground.sphere / np.sqrt(length)
     return total
-
-
-@inline
-def _surrounds(ground: Ground, members: Indices, mean: Floats) -> bool:
-    for cell in members:
-        if ground.weights[cell] > 0 and _square(ground.tree.points[cell], mean) > ground.radius**2:
-            return False
-    return True
 
 
 @step
@@ -234,3 +253,9 @@ def _square(first: Floats, second: Floats) -> float:
 def _copy(source: Floats, target: Floats) -> None:
     for column in range(len(source)):
         target[column] = source[column]
+
+
+@inline
+def _copy_pair(source: Points, target: Points) -> None:
+    _copy(source[FENCE], target[FENCE])
+    _copy(source[CENTER], target[CENTER])

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from covey.cfplus.hotspots.cells import CellStream, snapped
-from covey.cfplus.hotspots.discs import Ground, first_discs, fullest_discs, usable_radius
+from covey.cfplus.hotspots.discs import CENTER, FENCE, Ground, first_discs, fullest_discs, usable_radius
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Labels, Points, Rows
@@ -22,7 +22,9 @@ from covey.hierarchy.tree import ClusterTree
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Tree, build_tree
 
-SEEDS = 2  # a radius over the most that a row is from the middle of its seed's cell
+# A radius over the most that a row is from the middle of its seed's cell. At 2 the top 20 hold
+# 0.4% fewer rows, and at 8 no more (`python -m benchmarks.hotspots`).
+SEEDS = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -32,22 +34,22 @@ class HotspotModel(CFPlusModel):
     Each hotspot is a leaf, with its label for a number. Discs too small to count are noise.
     """
 
-    centers: Points
+    pairs: Floats  # (discs, fence or centre, dimensions)
     extents: Floats  # from the mean of each disc's rows to the farthest of its cells' means
     side: float
 
     @property
     def radius(self) -> float:
         most = CellStream(self.params, self.n_columns).radius
-        return usable_radius(most, self.side, self.centers.shape[1])
+        return usable_radius(most, self.side, self.pairs.shape[2])
 
     def leaves_of(self, rows: Rows) -> Labels:
         check_columns(self.n_columns, rows)
         if not (self.n_clusters and len(rows)):
             return np.full(len(rows), NOISE, np.int32)
-        tree, radius = self._discs, self.radius
+        tree, fences, radius = self._discs, self.pairs[:, FENCE].copy(), self.radius
         discs = map_blocks(
-            lambda points, _: first_discs(tree, snapped(points, self.side), radius),
+            lambda points, _: first_discs(tree, fences, snapped(points, self.side), radius),
             rows,
             self.metric,
             "Labelling",
@@ -73,7 +75,7 @@ class HotspotModel(CFPlusModel):
         check_columns(self.n_columns, rows)
         if not (self.n_clusters and len(rows)):
             return np.zeros(len(rows))
-        tree = build_tree(self.centers, np.flatnonzero(self.leaves != NOISE))
+        tree = build_tree(self.pairs[:, CENTER], np.flatnonzero(self.leaves != NOISE))
         squares = map_blocks(lambda points, _: nearest(tree, points)[1], rows, self.metric)
         return np.asarray(1 / (1 + np.sqrt(np.concatenate(list(squares))) / self.radius))
 
@@ -90,7 +92,7 @@ class HotspotModel(CFPlusModel):
 
     def to_state(self) -> State:
         values, arrays = super().to_state()
-        discs = {"disc_centers": self.centers, "disc_extents": self.extents}
+        discs = {"disc_pairs": self.pairs, "disc_extents": self.extents}
         return State(values | {"disc_side": self.side}, arrays | discs)
 
     @classmethod
@@ -98,19 +100,19 @@ class HotspotModel(CFPlusModel):
         (values, arrays), stream, tree = state, CellStream.from_state(state), saved_tree(state)
         entries = Entries.from_arrays(arrays, "microcluster", stream.dimensions)
         leaves = arrays["leaves"].astype(np.int32, casting="safe")
-        centers, extents = (
-            np.array(arrays[f"disc_{name}"], float) for name in ("centers", "extents")
+        pairs, extents = (
+            np.array(arrays[f"disc_{name}"], float) for name in ("pairs", "extents")
         )
         if not (
-            centers.shape == entries.means.shape
-            and np.isfinite(centers).all()
+            pairs.shape == (entries.size, 2, stream.dimensions)
+            and np.isfinite(pairs).all()
             and extents.shape == leaves.shape == entries.weights.shape
             and np.array_equal(np.sort(leaves[leaves != NOISE]), tree.labels)
             and not len(tree.joins)
         ):
             raise CoveyError("The discs are not consistent.")
         side = replace(stream, least_side=0).checked_side(values["disc_side"])
-        return cls._of(stream, entries, leaves, tree.sizes, centers, extents, side)
+        return cls._of(stream, entries, leaves, tree.sizes, pairs, extents, side)
 
     @classmethod
     def find(cls, stream: CellStream) -> Self:
@@ -124,14 +126,15 @@ class HotspotModel(CFPlusModel):
         ground = Ground(tree, weights, offsets, radius, *sphere_of(params.metric, starts.shape[1]))
         least = (params.min_cluster_size - 1e-6) * stream.unit
         least = least if params.min_cluster_size > 1 else weights.min()
-        centers, sizes = fullest_discs(ground, starts, least, params.n_clusters)
+        pairs, sizes = fullest_discs(ground, starts, least, params.n_clusters)
         leaves = number_clusters(sizes, np.arange(len(sizes))[:, None].astype(float))
         leaves[leaves >= (params.n_clusters or len(leaves))] = NOISE
         needed = slice(np.flatnonzero(leaves != NOISE).max(initial=-1) + 1)
-        centers, sizes, leaves = centers[needed], sizes[needed], leaves[needed]
+        pairs, sizes, leaves = pairs[needed], sizes[needed], leaves[needed]
+        centers = pairs[:, CENTER]
         discs = np.full(len(weights), NOISE, np.int32)
         if len(centers):
-            discs = first_discs(build_tree(centers), cells.middles, radius)
+            discs = first_discs(build_tree(centers), pairs[:, FENCE].copy(), cells.middles, radius)
         inside = np.flatnonzero(discs != NOISE)
         discs, means, weights = discs[inside], cells.means[inside], cells.weights[inside]
         middles = centers + total_points(means - centers[discs], discs, len(sizes), weights).means()
@@ -141,7 +144,7 @@ class HotspotModel(CFPlusModel):
         spreads = np.bincount(discs, weights * squares, len(sizes)).astype(float)
         ranked = np.sort(sizes[leaves != NOISE])[::-1].copy()
         entries = Entries(middles, sizes, spreads)
-        return cls._of(stream, entries, leaves, ranked, centers, extents, side)
+        return cls._of(stream, entries, leaves, ranked, pairs, extents, side)
 
     @classmethod
     def _of(
@@ -150,15 +153,15 @@ class HotspotModel(CFPlusModel):
         entries: Entries,
         leaves: Labels,
         sizes: Floats,
-        centers: Points,
+        pairs: Floats,
         extents: Floats,
         side: float,
     ) -> Self:
         tree, threshold = ClusterTree.flat(sizes), stream.params.scale
         assert threshold is not None
-        discs = {"leaves": leaves, "centers": centers, "extents": extents}
+        discs = {"leaves": leaves, "pairs": pairs, "extents": extents}
         return cls(stream, threshold, 1, entries, hierarchy=tree, side=side, **discs)  # type: ignore[arg-type]
 
     @cached_property
     def _discs(self) -> Tree:
-        return build_tree(self.centers)
+        return build_tree(self.pairs[:, CENTER])
