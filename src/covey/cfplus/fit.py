@@ -17,6 +17,8 @@ from covey.cfplus.summary.sample import PointSample
 from covey.cfplus.summary.stream import Stream
 from covey.cfplus.summary.summariser import chunk_rows
 from covey.cfplus.summary.summary import ANCHOR_ROWS, NO_ROWS, Summary
+from covey.cfplus.wide.fit import wide_model
+from covey.cfplus.wide.summary import may_be_wide, wide_summary
 from covey.core.arrays import Floats, Labels, Points, Rows, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import relabel
@@ -40,8 +42,10 @@ def cluster(rows: Rows, params: CFPlusParams, weights: Floats = NO_WEIGHTS) -> C
     """Summarise the rows, group the summaries, and label each row by the nearest microcluster."""
     if params.max_radius is not None:
         return _hotspots(rows, params, weights)
-    summary = _begin(lambda: [rows], _head(lambda: [rows]), params, weights)
-    draft = summary.growing(lambda empty: model_of(empty.plus(rows, weights), rows.shape[1]))
+    head = _head(lambda: [rows])
+    draft = _wide_draft(lambda: [rows], head, params, weights) or _begin(
+        lambda: [rows], head, params, weights
+    ).growing(lambda empty: model_of(empty.plus(rows, weights), rows.shape[1]))
     leaves, totals = draft.leaves_and_totals(rows, weights)
     model, numbers, totals = draft.counted(totals)
     if model.hierarchy.n_leaves < len(numbers):
@@ -62,12 +66,15 @@ def cluster_batches(read: Read, params: CFPlusParams) -> tuple[CFPlusModel, Tota
             reduce(CellStream.plus, read(), CellStream(params, head.shape[1]))
         )
         return spots, spots.totals()
-    summary = _begin(read, head, params, NO_WEIGHTS)
-    size = chunk_rows(len(summary.summariser.anchor)) * min(thread_count(), 4)
-    columns = head.shape[1]
-    draft = summary.growing(
-        lambda empty: model_of(reduce(Summary.plus, regrouped(read(), size), empty), columns)
-    )
+    draft = _wide_draft(read, head, params, NO_WEIGHTS)
+    if draft is None:
+        summary = _begin(read, head, params, NO_WEIGHTS)
+        size = chunk_rows(len(summary.summariser.anchor)) * min(thread_count(), 4)
+        draft = summary.growing(
+            lambda empty: model_of(
+                reduce(Summary.plus, regrouped(read(), size), empty), head.shape[1]
+            )
+        )
     totals = draft.settled_totals() or reduce(
         Totals.plus, (draft.leaves_and_totals(rows)[1] for rows in read() if len(rows))
     )
@@ -84,11 +91,15 @@ def cluster_stream(stream: Stream) -> tuple[CFPlusModel, ClusterTable]:
     if isinstance(stream, CellStream):
         spots = HotspotModel.find(stream)
         return spots, spots.estimated_table()
-    if stream.summary is None:  # every row is still at hand
+    if stream.summary is None and stream.wide is None:  # every row is still at hand
         rows, weights = stream.waiting_rows()
         model, _, table, _ = cluster(rows, stream.params, weights)
         return replace(model, stream=stream), table
-    draft = stream.whole_summary().growing(lambda summary: model_of(summary, stream.n_columns))
+    draft: CFPlusModel
+    if stream.wide and (wide := stream.flushed().wide):
+        draft = wide_model(wide, stream.params, stream.n_columns)
+    else:
+        draft = stream.whole_summary().growing(lambda summary: model_of(summary, stream.n_columns))
     model = replace(draft.counted(draft.leaf_totals())[0], stream=stream)
     return model, model.estimated_table()
 
@@ -109,6 +120,14 @@ def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
             entries, leaves = compacted(entries, found.leaves, labels, centers)
             found = found._replace(leaves=leaves)
     return CFPlusModel.of(Stream(params, n_columns, summary), entries, found, tree)
+
+
+def _wide_draft(
+    read: Read, head: Rows, params: CFPlusParams, weights: Floats
+) -> CFPlusModel | None:
+    """Return the microclusters of rows that fill many dimensions, and else None."""
+    summary = wide_summary(read(), params, weights) if may_be_wide(params, head.shape[1]) else None
+    return wide_model(summary, params, head.shape[1]) if summary else None
 
 
 def _hotspots(rows: Rows, params: CFPlusParams, weights: Floats) -> CFPlusFit:

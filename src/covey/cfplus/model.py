@@ -162,7 +162,12 @@ class CFPlusModel(TreeModel):
         entries = Entries.from_arrays(state.arrays, "microcluster", stream.dimensions)
         threshold, least = float(state.values["threshold"]), state.values.get("min_samples", 1)
         replace(stream.params, threshold=threshold, min_samples=least)  # checks them
-        return cls(stream, threshold, least, entries, **tree_from_state(state, entries.weights))
+        model = cls(stream, threshold, least, entries, **tree_from_state(state, entries.weights))
+        if "reach" not in state.arrays:
+            return model
+        from covey.cfplus.wide.model import WideCFPlusModel
+
+        return WideCFPlusModel.of_state(model, state)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the CF+ tree, which is large and quick to build again."""

@@ -8,10 +8,12 @@ from covey.cfplus.fit import cluster, cluster_batches
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summary import TooManyMicroclusters
+from covey.cfplus.wide.model import WideCFPlusModel
 from covey.core.arrays import Floats, Rows
-from covey.core.errors import TooFewClusters
+from covey.core.errors import CoveyError, TooFewClusters
 from covey.core.scales import Scale, Trial, tabulate
 from covey.core.table import NO_WEIGHTS
+from covey.hierarchy.cuts import scales_of_cuts
 
 _FACTORS = (2**0.5, 2.0, 2**1.5, 4.0)
 _MOST_PROBES = 100_000
@@ -45,12 +47,18 @@ def scales_of_batches(
 
 
 def _scales(fit: Fitter, params: CFPlusParams, probes: Rows, total: float) -> list[Scale]:
+    if params.max_radius is not None:
+        raise CoveyError(
+            "suggest compares thresholds, which max_radius does not use. Leave it out."
+        )
     params = replace(params, assign_all=False)
 
     def trial(model: CFPlusModel, sizes: Floats) -> Trial:
         return Trial({"threshold": model.threshold}, sizes, model.predict(probes))
 
     model, sizes = fit(params)
+    if isinstance(model, WideCFPlusModel):
+        return scales_of_cuts(model, {"threshold": model.threshold}, total)
     chosen, (count, dimensions) = trial(model, sizes), model.entries.means.shape
     most = min(
         max(_AFFORDABLE_VALUES // dimensions, 4 * count), params.microcluster_limit(dimensions)

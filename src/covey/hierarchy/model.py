@@ -10,7 +10,7 @@ import numpy as np
 from covey.core.arrays import Floats, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, relabel
-from covey.core.metrics import from_chord, map_blocks, onto_surface, unembed
+from covey.core.metrics import from_chord, map_blocks, onto_surface, spatial, unembed
 from covey.core.model import State, check_columns
 from covey.core.params import Metric, check_whole
 from covey.core.table import ClusterTable, Totals, total_points
@@ -112,7 +112,10 @@ class TreeModel(ABC):
         totals, members = self.totals(), np.flatnonzero(self.labels != NOISE)
         points, weights, spreads = (part[members] for part in self.nodes)
         centers, labels = onto_surface(totals.means(), self.metric), self.labels[members]
-        offsets, radii = np.linalg.norm(points - centers[labels], axis=1), np.zeros(self.n_clusters)
+        offsets, radii = (
+            np.linalg.norm(spatial(points - centers[labels], self.metric), axis=1),
+            np.zeros(self.n_clusters),
+        )
         np.maximum.at(radii, labels, offsets + np.sqrt(spreads / weights))
         squares = np.bincount(labels, weights * offsets**2 + spreads, self.n_clusters)
         return ClusterTable(

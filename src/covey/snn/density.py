@@ -19,8 +19,8 @@ def needs_basins(params: SNNParams) -> bool:
 def node_graph(
     points: Stored, copies: Floats, around: Neighborhoods, links: Links, core: Mask, chosen: Chosen
 ) -> NodeGraph:
-    """Strong links may join, and a pile is core for the rows that it stands for."""
-    core = core | (copies > chosen.min_density)
+    """Strong links may join, and a pile is core for its rows, as is the only point there is."""
+    core = core | (copies > chosen.min_density) | (links.shared.shape[1] == 0)
     strong = np.asarray(links.shared >= min(links.min_shared, links.shared.shape[1]))
     return NodeGraph(points, copies, around, core, links.neighbors, links.shared, strong)
 

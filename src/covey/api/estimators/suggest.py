@@ -2,12 +2,14 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from covey.api.estimators.cfplus import CFPlus
 from covey.api.estimators.snn import SNN
 from covey.cfplus import suggest as cfplus
 from covey.core.params import check_choice
+from covey.io.frames import frame_points
 from covey.report.scales import Suggestion
 from covey.snn import suggest as snn
 
@@ -35,7 +37,10 @@ def suggest(X: ArrayLike, method: Literal["cfplus", "snn"] = "cfplus", **params:
     """
     check_choice("method", method, _METHODS)
     kind, scales = _METHODS[method]
+    if found := frame_points(X, params.get("metric", "euclidean")):
+        rows, params["metric"], _ = found
+        X = rows[~np.isnan(rows).any(axis=1)]
     estimator = kind(**params)
-    checked = estimator._params()
     with estimator._running():
-        return Suggestion(scales(estimator._rows(X, reset=True), checked), checked.metric)
+        rows, checked = estimator._rows(X, reset=True), estimator._params()
+        return Suggestion(scales(rows, checked), checked.metric)

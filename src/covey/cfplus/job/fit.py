@@ -25,6 +25,7 @@ from covey.cfplus.summary.stream import Stream
 from covey.cfplus.summary.summariser import Summariser, chunk_rows
 from covey.cfplus.summary.summary import Summary, TooManyMicroclusters, WeightTotals
 from covey.cfplus.tree.entries import Entries
+from covey.cfplus.wide.job import wide_draft
 from covey.core.arrays import Floats, Indices, Rows
 from covey.core.table import Totals
 from covey.engines.base import Mail, Splits
@@ -75,8 +76,11 @@ def cluster(splits: Splits, params: CFPlusParams, plan: Plan) -> JobFit:
         if params.max_radius is not None:
             spots = find_hotspots(job, splits, params)
             return JobFit(spots, spots.totals(), job.costs)
-        empty, columns = begin(job, splits, params)
-        draft, totals = empty.growing(partial(_draft, job, splits, columns, plan))
+        draft: CFPlusModel | None = wide_draft(job, splits, params)
+        totals = None
+        if draft is None:
+            empty, columns = begin(job, splits, params)
+            draft, totals = empty.growing(partial(_draft, job, splits, columns, plan))
         model, _, totals = draft.counted(totals or _total(job, splits, draft))
     return JobFit(model, totals, job.costs)
 

@@ -15,6 +15,7 @@ from covey.cfplus.summary.sample import PointSample
 from covey.cfplus.summary.summariser import Summariser, chunk_rows
 from covey.cfplus.summary.summary import Summary, WeightTotals
 from covey.cfplus.tree.entries import Entries
+from covey.cfplus.wide.summary import WideSummary, may_be_wide, wide_summary
 from covey.core.arrays import Floats, Rows
 from covey.core.errors import CoveyError
 from covey.core.metrics import check_rows, dimensions
@@ -36,6 +37,7 @@ class Stream:
     sample: PointSample | None = None  # for an automatic threshold; it is never saved
     waiting: tuple[Batch, ...] = ()
     n_waiting: int = 0  # rows
+    wide: WideSummary | None = None  # in place of `summary`, if the rows fill many dimensions
 
     @property
     def dimensions(self) -> int:
@@ -44,7 +46,8 @@ class Stream:
     @property
     def unit(self) -> float:
         """The weight that counts as one row."""
-        weight_totals = self.summary.weight_totals if self.summary else WeightTotals()
+        summary = self.summary or self.wide
+        weight_totals = summary.weight_totals if summary else WeightTotals()
         for rows, weights in self.waiting:
             weight_totals = weight_totals.plus(WeightTotals.of(len(rows), weights))
         return weight_totals.unit
@@ -54,6 +57,8 @@ class Stream:
         if params == self.params:
             return self
         self.check_same(params, "metric", "threshold", "max_radius", "window")
+        if self.wide and not may_be_wide(params, self.n_columns):
+            self.check_same(params, "valley", "min_samples")
         summary = self.summary and replace(
             self.summary, summariser=replace(self.summary.summariser, params=params)
         )
@@ -109,7 +114,11 @@ class Stream:
     def merged(self, other: "Stream") -> "Stream":
         """Return the stream of both streams' rows."""
         stream, other = self, self.mergeable(other)
-        if other.summary:
+        if self.wide or other.wide:
+            stream = replace(
+                self, summary=None, sample=None, wide=self._widened().joined(other._widened())
+            )
+        elif other.summary:
             summary = (self.summary or Summary(other.summary.summariser)).joined(other.summary)
             ours, theirs = self.sample, other.sample
             sample = ours.joined(theirs) if ours and theirs else ours or theirs
@@ -142,6 +151,14 @@ class Stream:
             stream = stream.plus(rows, weights.reshape(len(rows) if weights.size else 0))
         return stream
 
+    def _widened(self) -> WideSummary:
+        """Return the summarised rows in the wide form, where a microcluster counts as one point."""
+        wide = self.wide or WideSummary.empty(self.params.metric)
+        if self.summary is None:
+            return wide
+        means, weights, _ = Entries.join(self.summary.parts)
+        return replace(wide.plus(means, weights), weight_totals=self.summary.weight_totals)
+
     def _hold(self, rows: Rows, weights: Floats) -> "Stream":
         if not len(rows):
             return self
@@ -152,22 +169,31 @@ class Stream:
         return self._holding(waiting, self.n_waiting + len(rows))
 
     def _holding(self, waiting: tuple[Batch, ...], n_waiting: int) -> "Stream":
-        return Stream(self.params, self.n_columns, self.summary, self.sample, waiting, n_waiting)
+        return Stream(
+            self.params, self.n_columns, self.summary, self.sample, waiting, n_waiting, self.wide
+        )
 
     def _summarise(self, rows: Rows, weights: Floats) -> "Stream":
         if not len(rows):
             return self
         params, summary, sample = self.params, self.summary, None
+        first = slice(chunk_rows(self.dimensions))
+        if self.wide or (summary is None and self._suits_wide(rows[first], weights[first])):
+            return replace(self, wide=self._widened().plus(rows, weights))
         if params.threshold == "auto":
             empty = PointSample.empty(_SAMPLED_VALUES // self.dimensions, self.dimensions)
             sample = (self.sample or empty).plus(rows, params.metric, weights)
         if summary is None:
-            threshold, first = params.threshold, slice(chunk_rows(self.dimensions))
+            threshold = params.threshold
             if threshold == "auto":
                 threshold = self._threshold(empty.plus(rows[first], params.metric, weights[first]))
             summary = Summary.start(rows, threshold, params, weights)
         summary = summary.growing(lambda summary: summary.plus(rows, weights))
         return replace(self, summary=summary, sample=sample)
+
+    def _suits_wide(self, rows: Rows, weights: Floats) -> bool:
+        params = self.params
+        return may_be_wide(params, self.n_columns) and bool(wide_summary([rows], params, weights))
 
     def _threshold(self, sample: PointSample) -> float:
         return choose_threshold(lambda size: sample.points[:size], self.params)

@@ -13,6 +13,7 @@ from covey.core.metrics import BLOCK_VALUES
 from covey.core.table import Totals, total_points
 from covey.hierarchy.communities import links
 from covey.hierarchy.communities.find import JUDGES, find_communities
+from covey.hierarchy.communities.louvain import components
 from covey.hierarchy.gaps import with_roots_joined
 from covey.hierarchy.tree import ClusterTree
 from covey.jit.threads import spans
@@ -29,7 +30,7 @@ class Demands(NamedTuple):
 
     least_size: float  # of a cluster, in the units of the masses
     least_leaves: int = 0
-    longest: float = np.inf  # the square of the longest link to use
+    longest: float = np.inf  # squared; links no longer than this must connect a cluster
     allowed: Callable[[Labels], Mask] | None = None  # which links of the lists may be used
     assign_all: bool = False
 
@@ -65,7 +66,11 @@ def cluster_vertices(lists: Found, nodes: Vertices, demands: Demands) -> Cluster
     """Cluster nodes by their lists, which must hold the squares."""
     scales, gap = links.scales(lists.squares), links.gap_ratio(lists.squares)
     kept = links.unbroken(lists.indices, lists.squares)
-    kept &= lists.squares <= demands.longest
+    if lists.squares.max(where=kept, initial=0) > demands.longest:
+        parts = components(
+            links.undirected(lists.indices, kept & (lists.squares <= demands.longest))
+        )
+        kept &= parts[lists.indices] == parts[:, None]
     if demands.allowed:
         kept &= demands.allowed(lists.indices)
     longest, order = float(lists.squares.max(where=kept, initial=0)), nodes.order

@@ -1,0 +1,1 @@
+"""CFPlus for rows that fill many dimensions, where a CF+ tree's means drift to the middle."""

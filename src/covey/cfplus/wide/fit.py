@@ -1,0 +1,118 @@
+"""From the summary of rows in many dimensions to a model."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.summary.stream import Stream
+from covey.cfplus.tree.entries import Entries
+from covey.cfplus.wide.microclusters import Measured, measure_leaves
+from covey.cfplus.wide.model import WideCFPlusModel
+from covey.cfplus.wide.summary import WideSummary
+from covey.core.arrays import Floats, Labels, Mask
+from covey.core.labels import NOISE, relabel
+from covey.core.metrics import from_chord, to_chord
+from covey.core.unionfind import components
+from covey.hierarchy.communities import links
+from covey.hierarchy.communities.points import (
+    Demands,
+    cluster_vertices,
+    cut_by_centers,
+    vertices_of,
+)
+from covey.hierarchy.gaps import with_roots_joined
+from covey.hierarchy.tree import ClusterTree
+from covey.neighbors.choice import own_lists
+from covey.neighbors.copies import TOLERANCE, without_near_copies
+from covey.neighbors.dimension import SAMPLE, extent_of
+from covey.neighbors.distinct import Distinct
+from covey.neighbors.search import nearest
+from covey.neighbors.tree import Stored, build_tree
+
+_MARGIN = 1 + 1e-6  # so that the threshold, passed back in the user's units, cuts no link
+
+
+def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> WideCFPlusModel:
+    """Cluster the sample, and keep its leaves as microclusters. The rows are yet to be counted."""
+    sample, totals = summary.whole_sample(), summary.weight_totals
+    points, _, weights = sample.parts[0]
+    extent, scale = extent_of(points[:SAMPLE]), totals.weight / float(weights.sum())
+    tree = build_tree(points)
+    everyone = Distinct(tree, weights[tree.order], np.arange(0, dtype=np.int32))  # type: ignore[arg-type]
+    tree, weights, _ = without_near_copies(everyone, extent.distance, in_place=True)  # type: ignore[assignment]
+    given = np.inf if params.threshold == "auto" else to_chord(params.threshold, params.metric)
+    # One sampled point stands for many rows, but does not show that they lie together.
+    least = max(params.min_cluster_size / scale, min(params.min_cluster_size, links.NEAREST + 1))
+    longest = 2 * given * given  # between two rows that are each `given` from their centre
+    found = cluster_vertices(
+        own_lists(tree, max(links.count_neighbors(len(weights)), 1), True, squares=True),
+        vertices_of(tree.points, weights / totals.unit, extent.dimension),
+        Demands(least * (1 - 1e-9) * (least > 1), params.n_clusters or 0, longest),
+    )
+    leaves, hierarchy = _sound_leaves(tree.points, weights, found.leaves, found.tree, params)
+    entries, counts, farthest = measure_leaves(tree.points, weights, leaves)
+    reach = np.zeros(entries.size)
+    reach[: hierarchy.n_leaves] = _reach(
+        hierarchy, farthest, found.gap, TOLERANCE * extent.distance
+    )
+    chord = _MARGIN * np.sqrt(max(found.longest / 2, reach.max() / 4))
+    chosen = float(from_chord(chord, params.metric).clip(1e-150, 1e150))
+    if params.n_clusters:
+        centers = entries.means[: hierarchy.n_leaves]
+        hierarchy = cut_by_centers(hierarchy, lambda: centers, params.n_clusters)
+    own = np.arange(entries.size, dtype=np.int32)
+    return WideCFPlusModel(
+        Stream(params, n_columns, wide=replace(summary, sample=sample, remnants=())),
+        chosen if params.threshold == "auto" else float(params.threshold),
+        1,
+        Entries(entries.means, entries.weights * scale, entries.spreads * scale),
+        leaves=np.where(own < hierarchy.n_leaves, own, NOISE),
+        hierarchy=hierarchy,
+        reach=np.minimum(reach, 4 * given * given),
+        counts=counts,
+        cutoff=sample.cutoff,
+        weight_totals=totals,
+        scale=scale,
+    )
+
+
+def _reach(tree: ClusterTree, farthest: Floats, gap: float, least: float) -> Floats:
+    """Return for each leaf the square that lies a gap beyond the outermost point of its cluster."""
+    outermost = np.zeros(tree.n_clusters)
+    np.maximum.at(outermost, tree.labels, farthest[: tree.n_leaves])
+    return np.asarray((gap * outermost[tree.labels]).clip(max(least**2, 1e-300), 1e300))
+
+
+def _sound_leaves(
+    points: Stored, weights: Floats, leaves: Labels, tree: ClusterTree, params: CFPlusParams
+) -> tuple[Labels, ClusterTree]:
+    """Join the leaves that are one row or nearest to none, and any beyond `max_microclusters`."""
+    if not tree.n_leaves:
+        return leaves, tree
+    measured: Measured = measure_leaves(points, weights, leaves)
+    centers = measured.entries.means[: tree.n_leaves]
+    wins = np.bincount(nearest(build_tree(centers), points)[0], minlength=tree.n_leaves)
+    inner = tree.joins[: tree.n_leaves - tree.n_clusters]
+    named, places = np.unique(inner, return_index=True)
+    made = np.zeros(tree.n_leaves - 1, np.bool_)
+    for unsound in wins == 0, measured.counts == 1:
+        more = made.copy()
+        more[places[unsound[named]] // 2] = True
+        made = more if tree.n_leaves - more.sum() >= (params.n_clusters or 0) else made
+    most = max(
+        params.microcluster_limit(points.shape[1]) - (measured.entries.size > tree.n_leaves), 1
+    )
+    if most < tree.n_roots:
+        tree = with_roots_joined(tree, centers, np.arange(tree.n_leaves))
+    made[np.flatnonzero(~made)[: max(tree.n_leaves - made.sum() - most, 0)]] = True
+    return _joined(leaves, tree, made[: len(tree.joins)])
+
+
+def _joined(leaves: Labels, tree: ClusterTree, made: Mask) -> tuple[Labels, ClusterTree]:
+    """Return the leaves and the tree once some of its joins are made for good."""
+    groups = np.unique(components(tree.n_leaves, *tree.joins[made].T), return_inverse=True)[1]
+    n_clusters = tree.n_clusters - int(made[tree.n_leaves - tree.n_clusters :].sum())
+    sizes = np.bincount(groups, tree.sizes).astype(np.float64)
+    joined = ClusterTree(sizes, groups[tree.joins[~made]], n_clusters)
+    return relabel(leaves.copy(), groups.astype(np.int32)), joined
