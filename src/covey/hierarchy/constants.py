@@ -22,6 +22,7 @@ DEVIATIONS = 1.1
 SMALL = 2.2
 THIN_DOUBT = 2.2  # no path leads around a chance gap in a curve
 THIN_LONG = 0.25
+CAP = 1.0
 SMOOTH = 9.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
 # The choice of clusters
@@ -29,6 +30,7 @@ LIFE_RATE = 2.5
 PEAK_CREDIT = 1.5
 THIN_DEBIT = 0.7
 SHARE_POWER = 0.33
+LEAST_LIFE = 0.3
 
 # The background
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations

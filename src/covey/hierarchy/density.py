@@ -6,12 +6,12 @@ fraction, so that the sums are exact in any order.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Labels, concatenated
-from covey.hierarchy.constants import MOST_DIMENSIONS
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.lists import squares_to
@@ -66,7 +66,11 @@ def half_of(k: int) -> int:
 
 def dimension_of(spreads: Floats) -> Floats:
     """Return the dimension that neighbourhoods fill: in d, their spread is d / (d + 2)."""
-    return np.asarray(2 * spreads / np.maximum(1 - spreads, 1 / STEPS)).clip(1, MOST_DIMENSIONS)
+    dimensions: Floats = np.maximum(2 * spreads / np.maximum(1 - spreads, 1 / STEPS), 1)
+    return dimensions
+
+
+filled_dimension = cast(Callable[[float], float], inline(dimension_of))
 
 
 def rounded(values: Floats) -> Floats:

@@ -8,7 +8,7 @@ from covey.core.arrays import Floats, Points
 from covey.core.params import Metric
 from covey.hierarchy.background import Background, find_background
 from covey.hierarchy.borders import NodeGraph
-from covey.hierarchy.constants import SAMPLE_SIZE
+from covey.hierarchy.constants import MOST_DIMENSIONS, SAMPLE_SIZE
 from covey.hierarchy.density import Neighborhoods, dimension_of
 from covey.neighbors.distinct import hashes_of, lowest_hashes
 
@@ -42,7 +42,7 @@ def read_field(sample: FieldSample, k: int, metric: Metric, seeks_background: bo
     order = np.argsort(hashes_of(sample.points))  # so that sums do not depend on who sent them
     points, weights, around = sample.points[order], sample.weights[order], sample.around.take(order)
     axes = min(_count_axes(points, _median(around.radii)), 2 if metric == "geo" else len(points))
-    dimension = min(float(dimension_of(_median(around.spreads))), axes)
+    dimension = min(float(dimension_of(_median(around.spreads))), axes, MOST_DIMENSIONS)
     if not seeks_background:
         return Field(dimension, axes, None)
     heights = around.sharp_heights(dimension)

@@ -84,7 +84,7 @@ def _join_leaves(
     says most. Gaps come after them.
     """
     crossed, kept = (
-        Valleys._make(part[is_leaf[each.first] & is_leaf[each.second]] for part in each)
+        each.take(is_leaf[each.first] & is_leaf[each.second])
         for each in (merged.crossed, merged.kept)
     )
     inner, outer = (leaves[np.column_stack(each[:2])] for each in (crossed, kept))
@@ -94,7 +94,7 @@ def _join_leaves(
     chooses = rules.valley > 0 and len(names) > 2 and (bridges or len(outer) > 0)
     gaps, lengths = find_gaps(basins.peaks[is_leaf], groups if chooses else 0 * groups)
     pairs = np.concatenate([outer, gaps])
-    levels = np.concatenate([kept.levels, -field.dimension * np.log(lengths.clip(1e-300))])
+    levels = np.concatenate([kept.heights - kept.depths + kept.needed, -field.dimension * np.log(lengths.clip(1e-300))])
     order = np.argsort(-levels, kind="stable")
     children, used = link(len(names), groups[pairs[order]])
     order = order[used]

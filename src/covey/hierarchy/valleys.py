@@ -11,11 +11,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Mask
-from covey.core.unionfind import components
+from covey.core.unionfind import find
+from covey.jit.decorators import inline, kernel
 from covey.hierarchy import constants
 from covey.hierarchy.basins import (
+    EXPECTED,
     HEIGHTS,
     NODES,
     PAIRS,
@@ -33,11 +36,12 @@ from covey.hierarchy.borders import (
     SADDLES,
     SHORTNESS,
     Borders,
-    group_pairs,
 )
-from covey.hierarchy.density import dimension_of
+from covey.hierarchy.density import filled_dimension
 
-PEAKS = -1  # a column after those of `Basins.sums`: the height of each row's peak
+PEAKS = EXPECTED + 1  # a column after those of `Basins.sums`: the height of each row's peak
+_OPEN, _CROSSED, _GONE = range(3)
+_SCRAMBLER = 0x2545_F491_4F6C_DD1D
 
 
 class Rules(NamedTuple):
@@ -57,8 +61,12 @@ class Valleys(NamedTuple):
     first: Indices
     second: Indices
     depths: Floats
-    levels: Floats  # the height at which the two sides become one
+    needed: Floats  # to stay apart
+    heights: Floats  # of the lower side
     rows: Floats  # of the lighter side
+
+    def take(self, which: Indices | Mask) -> "Valleys":
+        return Valleys._make(part[which] for part in self)
 
 
 class Merged(NamedTuple):
@@ -68,85 +76,165 @@ class Merged(NamedTuple):
     kept: Valleys  # those that a link crosses
 
 
+class _Test(NamedTuple):
+    k: float
+    dimension: float
+    unit: float
+    asked: float  # the depth that `valley` asks for
+    log_nodes: float
+    peak_weight: float
+    overlap_weight: float
+    gap_weight: float
+    short_share: float
+    short_prior: float
+    deviations: float
+    small: float
+    thin_doubt: float
+    thin_long: float
+    smooth: float
+    cap: float
+
+
+class _Groups(NamedTuple):
+    """Basins as they are joined. A group is kept at its root."""
+
+    parents: Indices
+    sums: Floats
+    shallowest: Indices  # of its borders that can be crossed, or -1
+    rounds: Indices  # the last in which it changed
+
+
 def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rules) -> Merged:
     """Join basins in rounds, until every valley that is left is deep enough."""
+    c, count = constants, len(basins.peaks)
     sums = np.column_stack([basins.sums, basins.heights * basins.sums[:, ROWS]])
-    borders = Borders._make(part[np.argsort(-borders.heights, kind="stable")] for part in borders)
-    first, second, _, totals = borders
-    highest, groups = np.arange(len(first)), np.arange(len(sums))
-    crossed, n_nodes = [], sums[:, NODES].sum()
+    groups = _Groups(np.arange(count), sums, *np.zeros((2, count), np.int64))
+    order = np.argsort(-borders.heights, kind="stable")  # so that of pooled ones the first is highest
+    borders = Borders._make(part.take(order, axis=0) for part in borders)
+    valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
+    asked = -math.log(rules.valley) if rules.valley else math.inf
+    known = rules.n_neighbors, dimension, rules.unit, asked, math.log(max(sums[:, NODES].sum(), 1))
+    weights = c.PEAK_WEIGHT, c.OVERLAP_WEIGHT, c.GAP_WEIGHT, c.SHORT_SHARE, c.SHORT_PRIOR
+    doubts = c.DEVIATIONS, c.SMALL, c.THIN_DOUBT, c.THIN_LONG, c.SMOOTH, c.CAP
+    test = _Test._make(map(float, (*known, *weights, *doubts)))
+    live, states = np.arange(len(order)), np.zeros(len(order), np.int8)
+    slots = np.empty(2 << len(order).bit_length(), np.int64)
+    _merge(groups, borders, valleys, test, live, states, slots)
+    is_kept = (states == _OPEN) & (borders.sums[:, LINKS] > 0)
+    crossed, kept = (valleys.take(np.flatnonzero(which)) for which in (states == _CROSSED, is_kept))
+    return Merged(groups.parents, sums, crossed, kept)
+
+
+@kernel
+def _merge(
+    groups: _Groups,
+    borders: Borders,
+    valleys: Valleys,
+    test: _Test,
+    live: Indices,
+    states: NDArray[np.int8],
+    slots: Indices,
+) -> None:
+    count, number = len(live), 0
     while True:
-        sides, saddles = (
-            (sums.take(first, axis=0), sums.take(second, axis=0)),
-            borders.heights[highest],
-        )
-        depths, needed, lower = _measure(*sides, totals, saddles, dimension, n_nodes, rules)
-        rows = np.minimum(sides[0][:, ROWS], sides[1][:, ROWS])
-        ends = borders.first[highest], borders.second[highest]
-        valleys = Valleys(*ends, depths, lower - depths + needed, rows)
-        is_linked = totals[:, LINKS] > 0
-        taken = _shallowest(first, second, sums[:, NODES], depths, is_linked & (depths < needed))
-        crossed.append(Valleys._make(part[taken] for part in valleys))
-        if not len(taken):
-            crossed_all = Valleys(*map(np.concatenate, zip(*crossed, strict=True)))
-            return Merged(groups, sums, crossed_all, Valleys._make(p[is_linked] for p in valleys))
-        into = components(len(sums), first[taken], second[taken])
-        moved = np.flatnonzero(into != np.arange(len(into)))
-        np.add.at(sums, into[moved], sums[moved])
-        groups, first, second = into[groups], into[first], into[second]
-        order, starts = group_pairs(first, second)
-        first, second = first[order[starts]], second[order[starts]]
-        highest = np.minimum.reduceat(highest[order], starts)
-        totals = np.add.reduceat(totals.take(order, axis=0), starts)
+        for border in live[:count]:
+            groups.shallowest[borders.first[border]] = groups.shallowest[borders.second[border]] = -1
+        for border in live[:count]:
+            first, second = borders.first[border], borders.second[border]
+            if max(groups.rounds[first], groups.rounds[second]) == number:
+                _measure(groups.sums[first], groups.sums[second], borders, border, test, valleys)
+            if valleys.depths[border] < valleys.needed[border] and borders.sums[border, LINKS]:
+                for side in (first, second):
+                    best = groups.shallowest[side]
+                    if best < 0 or valleys.depths[border] < valleys.depths[best]:
+                        groups.shallowest[side] = border
+        number += 1
+        if not _cross(groups, borders, live[:count], states, number):
+            break
+        count = _pool(groups, borders, live[:count], states, slots, number)
+    for basin in range(len(groups.parents)):
+        groups.parents[basin] = find(groups.parents, basin)
 
 
-def _shallowest(
-    first: Indices, second: Indices, sizes: Floats, depths: Floats, shallow: Mask
-) -> Indices:
-    """Return the valleys that are the shallowest of their smaller side, one for each such side.
+@inline
+def _cross(
+    groups: _Groups, borders: Borders, live: Indices, states: NDArray[np.int8], number: int
+) -> bool:
+    """Cross the valleys that are the shallowest of their smaller side. Return whether any was.
 
     The larger side has no say, or two clusters could meet in a speck that lies between them.
     """
-    options = np.flatnonzero(shallow)
-    first, second, depths = first[options], second[options], depths[options]
-    least = np.full(len(sizes), np.inf)
-    np.minimum.at(least, first, depths)
-    np.minimum.at(least, second, depths)
-    lead = sizes[first] - sizes[second]
-    smaller = np.where(np.where(lead == 0, first > second, lead < 0), first, second)
-    best = np.flatnonzero(depths == least[smaller])
-    return options[best[np.unique(smaller[best], return_index=True)[1]]]
+    crossed = False
+    for border in live:
+        small, large = borders.second[border], borders.first[border]
+        if groups.sums[large, NODES] < groups.sums[small, NODES]:
+            small, large = large, small
+        if groups.shallowest[small] == border:
+            groups.parents[small], states[border], crossed = large, _CROSSED, True
+            borders.first[border] = small
+    for border in live:
+        if states[border] == _CROSSED:
+            small = borders.first[border]
+            root = find(groups.parents, small)
+            groups.rounds[root] = number
+            for column in range(groups.sums.shape[1]):
+                groups.sums[root, column] += groups.sums[small, column]
+    return crossed
 
 
+@inline
+def _pool(
+    groups: _Groups, borders: Borders, live: Indices, states: NDArray[np.int8], slots: Indices, number: int
+) -> int:
+    """Add up the borders that now lie between the same groups. Return how many are left."""
+    size, count = 2, 0
+    while size < 2 * len(live):
+        size *= 2
+    for slot in range(size):
+        slots[slot] = -1
+    for border in live:
+        if states[border] == _CROSSED:
+            continue
+        ends = find(groups.parents, borders.first[border]), find(groups.parents, borders.second[border])
+        first, second = min(ends), max(ends)
+        borders.first[border], borders.second[border], twin = first, second, -1
+        if first != second and max(groups.rounds[first], groups.rounds[second]) == number:
+            slot = ((first << 32 | second) * _SCRAMBLER >> 32) & (size - 1)
+            twin = slots[slot]
+            while twin >= 0 and (borders.first[twin] != first or borders.second[twin] != second):
+                slot = (slot + 1) & (size - 1)
+                twin = slots[slot]
+            slots[slot] = border if twin < 0 else twin
+        if first != second and twin < 0:
+            live[count], count = border, count + 1
+            continue
+        states[border] = _GONE
+        for column in range(borders.sums.shape[1] if twin >= 0 else 0):
+            borders.sums[twin, column] += borders.sums[border, column]
+    return count
+
+
+@inline
 def _measure(
-    one: Floats,
-    other: Floats,
-    border: Floats,
-    saddles: Floats,
-    dimension: float,
-    n_nodes: float,
-    rules: Rules,
-) -> tuple[Floats, Floats, Floats]:
-    """Return each valley's depth, the depth that it needs, and the height of its lower side."""
-    c, k = constants, rules.n_neighbors
-    one, other, border = one.T, other.T, border.T
-    both, crossings = one + other, border[CROSSINGS]
-    filled = dimension_of(both[SPREADS] / both[NODES])
-    lower = np.minimum(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
-    peaks = np.minimum(one[PEAKS] / one[ROWS], other[PEAKS] / other[ROWS])
-    fall = lower - border[SADDLES] / border[SADDLE_ROWS] + c.PEAK_WEIGHT * (peaks - saddles)
+    one: Floats, other: Floats, borders: Borders, border: int, test: _Test, valleys: Valleys
+) -> None:
+    """Write down a valley's depth, and the depth that it needs."""
+    sums, crossings = borders.sums[border], borders.sums[border, CROSSINGS]
+    nodes, rows = one[NODES] + other[NODES], one[ROWS] + other[ROWS]
+    filled = filled_dimension((one[SPREADS] + other[SPREADS]) / nodes)
+    lower = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
+    peaks = min(one[PEAKS] / one[ROWS], other[PEAKS] / other[ROWS])
+    fall = lower - sums[SADDLES] / sums[SADDLE_ROWS] + test.peak_weight * (peaks - borders.heights[border])
     # Each of two neighbours counts in its own list.
-    overlap = (both[SHARED] / both[PAIRS] + 2) / (border[OVERLAPS] / crossings + 2)
-    gap = c.SHORT_SHARE * (crossings + k) / (border[SHORTNESS] + c.SHORT_PRIOR)
-    depths = fall * np.minimum(filled / dimension, 1)
-    depths += c.OVERLAP_WEIGHT * np.log(overlap) + c.GAP_WEIGHT * np.log(gap)
+    inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
+    overlap = np.log(inside / (sums[OVERLAPS] / crossings + 2))
+    gap = np.log(test.short_share * (crossings + test.k) / (sums[SHORTNESS] + test.short_prior))
+    depth = fall * min(filled / test.dimension, 1) + test.overlap_weight * overlap + test.gap_weight * gap
 
-    smaller = np.minimum(one[NODES], other[NODES])
-    observations = np.maximum(both[ROWS] / rules.unit / both[NODES], 1)
-    noise = np.minimum(c.SMOOTH * both[ROUGHNESS] / both[ROWS], observations**-0.5)
-    thin = (2 - filled).clip(0) / (1 + crossings / k**2) * (1 + c.THIN_LONG * np.log1p(smaller / k))
-    doubt = (
-        c.DEVIATIONS + c.SMALL * np.sqrt(math.log(max(n_nodes, 1)) / smaller) + c.THIN_DOUBT * thin
-    )
-    asked = -math.log(rules.valley) if rules.valley else math.inf
-    return depths, asked + noise * doubt, lower
+    smaller = min(one[NODES], other[NODES])
+    noise = min(test.smooth * (one[ROUGHNESS] + other[ROUGHNESS]) / rows, test.cap)
+    noise = min(noise, test.cap / np.sqrt(max(rows / test.unit / nodes, 1)))
+    thin = max(2 - filled, 0) / (1 + crossings / test.k**2) * (1 + test.thin_long * np.log1p(smaller / test.k))
+    doubt = test.deviations + test.small * np.sqrt(test.log_nodes / smaller) + test.thin_doubt * thin
+    valleys.depths[border], valleys.needed[border] = depth, test.asked + noise * doubt
+    valleys.heights[border], valleys.rows[border] = lower, min(one[ROWS], other[ROWS])
