@@ -5,7 +5,8 @@ from covey.snn.job.model import CellModel
 from covey.snn.model import SNNModel
 
 MOST_GATHERED_BYTES = 128 << 20  # the driver and every worker hold a few copies for a moment
-_GROWTH = 1.4  # of the points, with their tree
+_GROWTH = 2  # of the points, with their search tree
+_SHARE = 0.7  # of `largest_shared`, which also leaves room for totals that SNN does not have
 
 
 def gathered_if_small(model: CellModel, engine: Engine) -> CellModel | SNNModel:
@@ -13,7 +14,8 @@ def gathered_if_small(model: CellModel, engine: Engine) -> CellModel | SNNModel:
 
     Both give the same labels. In memory it needs no exchange, and outlives its input and workers.
     """
-    if model.points.blocks.size() > min(MOST_GATHERED_BYTES, engine.largest_shared / _GROWTH):
+    limits = MOST_GATHERED_BYTES, engine.largest_shared * _SHARE, engine.largest_message / _GROWTH
+    if model.points.blocks.size() > min(limits):
         return model
     whole = model.gathered()
     model.points.mail.release()

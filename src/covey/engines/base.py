@@ -3,6 +3,7 @@
 An engine never opens a packet. Jobs use it through `covey.engines.job.Job`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -72,6 +73,9 @@ class Engine(ABC):
 
     largest_shared: float = 1 << 30
     """How many bytes of arrays a task's closure may hold."""
+
+    largest_message: float = math.inf
+    """The bytes past which a pickled closure is refused."""
 
     is_lazy = False
     """Whether a round runs only when something needs its packets."""

@@ -45,11 +45,13 @@ class SparkEngine(Engine):
         self.session, self.folder = session, folder
         self.is_classic = hasattr(session, "_jsparkSession")  # and not Connect
         self.watch = ClusterWatch(session if self.is_classic else None)
+        if not self.is_classic:
+            self.largest_message = _CONNECT_MESSAGE_BYTES
 
     @cached_property
     def largest_shared(self) -> float:  # type: ignore[override]
         if not self.is_classic:
-            return _CONNECT_MESSAGE_BYTES
+            return self.largest_message
         context: Any = self.session.sparkContext
         heap, scala = context._jvm.Runtime.getRuntime().maxMemory(), context._jsc.sc()
         if not scala.isLocal():
