@@ -121,8 +121,8 @@ def test_n_clusters_keeps_the_widest_gaps():
 def test_n_clusters_parts_gaussians_that_the_valley_test_would_join():
     truth = np.arange(40_000) % 2
     rows = np.random.default_rng(0).normal(size=(40_000, 2)) + np.c_[3.2 * truth, 0 * truth]
-    assert CFPlus(0.4).fit(rows).clusters_["size"][0] > 39_000
-    assert purity(truth, CFPlus(0.4, n_clusters=2).fit_predict(rows)) > 0.9
+    assert CFPlus(0.4, valley=0.2).fit(rows).clusters_["size"][0] > 39_000
+    assert purity(truth, CFPlus(0.4, valley=0.2, n_clusters=2).fit_predict(rows)) > 0.9
 
 
 def test_more_clusters_than_cells_is_an_error():

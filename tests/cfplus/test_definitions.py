@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
+from sklearn.cluster import DBSCAN
 
+from benchmarks.quality import read_map
 from covey import CFPlus
 from covey.cfplus.density import group_entries
 from covey.cfplus.erc import are_linked, link_components
@@ -11,6 +13,8 @@ from covey.cfplus.label import cache
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree
 from covey.cfplus.tree.entries import Entries
+from covey.core.metrics import embed
+from covey.scores import adjusted_rand_index
 from tests.naive import cfplus as naive
 from tests.support import SEEDS, awkward_rows, same_partition
 
@@ -122,11 +126,14 @@ def test_totals_that_the_cells_settle_are_those_of_the_rows():
         random = np.random.default_rng(seed)
         places = 4.0 * random.integers(5, size=(12, 1 + seed % 3))
         rows = places[random.integers(12, size=600)] + random.uniform(-1, 1, (600, 1 + seed % 3))
-        fitted = CFPlus(random.uniform(0.2, 1.5), assign_all=seed % 4 == 0).fit(rows)
-        if totals := fitted.model_.settled_totals():
+        params = {"valley": seed % 5 / 10, "assign_all": seed % 4 == 0}
+        model = CFPlus(random.uniform(0.2, 1.5), **params).fit(rows).model_
+        if totals := model.settled_totals():
             settled += 1
-            assert totals.sizes.tolist() == fitted.table_.sizes.tolist()
-            assert totals.means() == pytest.approx(fitted.table_.centers)
+            leaves = model.leaves_of(rows)
+            members = [rows[leaves == leaf] for leaf in range(model.hierarchy.n_leaves)]
+            assert totals.sizes.tolist() == [len(each) for each in members]
+            assert totals.sums == pytest.approx(np.array([each.sum(axis=0) for each in members]))
     assert 0 < settled < len(SEEDS)
 
 
@@ -137,3 +144,18 @@ def test_more_cells_than_are_judged_at_a_time_are_settled_too():
     fitted = CFPlus(0.015, valley=0).fit(rows)
     assert fitted.model_.stream.summary.parts[0].size > 2 * 8192
     assert fitted.model_.settled_totals().sizes.tolist() == [100_000, 100_000]
+
+
+@pytest.mark.parametrize(
+    ("name", "metres", "least"),
+    [("avon_somerset_crime_2025", 250, 150), ("montgomery_911", 400, 300)],
+)
+@pytest.mark.usefixtures("shared_data")
+def test_min_samples_agrees_with_dbscan_on_maps(name, metres, least):
+    rows = read_map(name)
+    places, place_of, copies = np.unique(rows, axis=0, return_inverse=True, return_counts=True)
+    expected = DBSCAN(metres, min_samples=least).fit_predict(
+        embed(places, "geo"), sample_weight=copies
+    )
+    labels = CFPlus(metres, min_samples=least, valley=0, metric="geo").fit_predict(rows)
+    assert adjusted_rand_index(expected[place_of], labels, noise="alone") >= 0.9

@@ -93,3 +93,17 @@ def test_automatic_models_merge_at_the_larger_threshold():
     fine = CFPlus().fit(blobs(5000, 2, 20)[0])
     coarse = CFPlus().fit(np.random.default_rng(0).normal(0, 1000, (50, 2)))
     assert fine.threshold_ < coarse.threshold_ <= fine.merge(coarse).threshold_
+
+
+@pytest.mark.parametrize("n_more", [1, 3, 30])
+@pytest.mark.parametrize("way", ["fit", "partial_fit", "load"])
+def test_a_few_more_rows_leave_automatic_clusters_as_they_were(way, n_more, tmp_path):
+    rows, _ = blobs(5000, 2, 20)
+    model = CFPlus().partial_fit(rows) if way == "partial_fit" else CFPlus().fit(rows)
+    labels, threshold = model.labels_, model.threshold_
+    if way == "load":
+        model.save(tmp_path / "m")
+        model = load(tmp_path / "m")
+    model.partial_fit(rows[:n_more] + 0.01)
+    assert model.threshold_ == pytest.approx(threshold, rel=0.2)
+    assert adjusted_rand_index(labels, model.predict(rows)) > 0.98

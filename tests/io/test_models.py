@@ -1,15 +1,15 @@
 import io
 import json
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import covey
+from covey.io.models import VERSION
+from tests.support import in_background
 
-FIXTURES = Path(__file__).parent / "version1"
 METHODS = ["cfplus", "snn"]
 
 
@@ -65,16 +65,83 @@ def test_a_loaded_cfplus_resumes(params, tmp_path):
     assert np.array_equal(resumed.predict(rows), model.partial_fit(rows[3000:]).predict(rows))
 
 
+def stored_rows(path, rows):
+    """Return the rows that a file holds, by their numbers, in the order in which it holds them."""
+    numbers = {row.tobytes(): number for number, row in enumerate(rows)}
+    with np.load(path) as archive:
+        tables = [archive[name] for name in archive.files if name != "covey.json"]
+    found = (numbers.get(row.tobytes()) for table in tables if table.ndim == 2 for row in table)
+    return list(dict.fromkeys(number for number in found if number is not None))
+
+
+@pytest.mark.parametrize("way", ["fit", "partial_fit"])
+@pytest.mark.parametrize("threshold", ["auto", 2.0])
+@pytest.mark.parametrize("shape", [(400, 2), (20_000, 2), (5_000, 3), (5_000, 6)], ids=str)
+def test_a_saved_cfplus_holds_summaries_and_still_resumes(shape, threshold, way, tmp_path):
+    rows, truth = covey.datasets.blobs(2 * shape[0], shape[1], 4)
+    first, second = np.split(rows, 2)
+    getattr(covey.CFPlus(threshold), way)(first).save(tmp_path / "m")
+    assert len(stored_rows(tmp_path / "m", first)) < len(first) / 10  # those alone in their cells
+    resumed = covey.load(tmp_path / "m").partial_fit(second)
+    assert resumed.microclusters_.weights.sum() == len(rows)
+    assert covey.scores.adjusted_rand_index(truth, resumed.predict(rows)) > 0.98
+
+
+@pytest.mark.parametrize("shape", [(20, 2), (3_000, 2), (500, 6)], ids=str)
+def test_a_saved_snn_holds_its_points_in_no_input_order(shape, tmp_path):
+    rows = np.random.default_rng(0).normal(size=shape)
+    covey.SNN().fit(rows).save(tmp_path / "m")
+    order = stored_rows(tmp_path / "m", rows)
+    assert sorted(order) == list(range(len(rows)))
+    assert abs(np.mean(np.diff(order) > 0) - 0.5) < 1 / len(rows) ** 0.5
+
+
 @pytest.mark.parametrize("method", METHODS)
-def test_version_1_files_still_load(method):
-    rows, model = pd.read_csv(FIXTURES / "rows.csv"), covey.load(FIXTURES / f"{method}.covey")
-    assert covey.scores.adjusted_rand_index(rows.label, model.labels_) == 1
-    assert np.array_equal(model.predict(rows[["x", "y"]]), model.labels_)
+def test_the_tree_and_the_scores_come_back(method, tmp_path):
+    rows, _ = in_background()
+    model = fitted(method, rows)
+    for wanted in 5, 2, 7:
+        model.cut(wanted).save(tmp_path / "m")
+        loaded = covey.load(tmp_path / "m")
+        assert loaded.hierarchy_.equals(model.cut(wanted).hierarchy_)
+        assert np.array_equal(loaded.cut(5).labels_, model.labels_)
+        assert np.array_equal(loaded.cut(3).predict(rows), model.cut(3).labels_)
+        assert np.allclose(loaded.score_samples(rows), model.cut(wanted).score_samples(rows))
+        if method == "snn":
+            assert np.allclose(loaded.probabilities_, model.cut(wanted).probabilities_)
+            assert np.allclose(loaded.cut(5).probabilities_, model.probabilities_)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("name", "spoil"),
+    [
+        ("model/joins", lambda joins: joins[[0, *range(len(joins) - 1)]]),
+        ("model/joins", lambda joins: joins[:0]),
+        ("model/joins", lambda joins: joins + 1000),
+        ("model/joins", lambda joins: joins - 1000),
+        ("model/joins", np.ravel),
+        ("model/leaf_sizes", lambda sizes: sizes[1:]),
+        ("model/leaf_sizes", np.negative),
+        ("model/leaves", lambda leaves: leaves + 1),
+        ("model/leaves", lambda leaves: leaves[1:]),
+        ("model/leaves", lambda leaves: leaves + 0.5),
+        ("fit/leaves", lambda leaves: leaves + 1),
+        ("fit/leaves", lambda leaves: leaves[1:]),
+    ],
+)
+def test_a_damaged_tree_is_refused(method, name, spoil, rows, tmp_path):
+    fitted(method, rows).save(path := tmp_path / "m")
+    with np.load(path) as archive:
+        spoiled = {f"{name}.npy": as_npy(spoil(archive[name]))}
+    with pytest.raises(covey.CoveyError, match="damaged"):
+        covey.load(rewritten(path, lambda members: members.update(spoiled)))
 
 
 def test_foreign_cut_and_newer_files(rows, tmp_path):
     fitted("snn", rows).save(path := tmp_path / "m")
-    newer = rewritten(path, lambda members: members.update({"covey.json": b'{"version": 2}'}))
+    manifest = {"covey.json": json.dumps({"version": VERSION + 1})}
+    newer = rewritten(path, lambda members: members.update(manifest))
     np.savez(tmp_path / "foreign.npz", rows)
     (tmp_path / "cut").write_bytes(path.read_bytes()[:-100])
     (tmp_path / "empty").touch()
@@ -90,7 +157,7 @@ def test_foreign_cut_and_newer_files(rows, tmp_path):
 
 def test_a_pickled_array_is_refused(rows, tmp_path):
     fitted("snn", rows).save(path := tmp_path / "m")
-    pickled = {"model/labels.npy": as_npy(np.array([{}], object))}
+    pickled = {"model/leaves.npy": as_npy(np.array([{}], object))}
     with pytest.raises(covey.CoveyError, match="not plain numbers"):
         covey.load(rewritten(path, lambda members: members.update(pickled)))
 
@@ -144,6 +211,8 @@ def test_nonsense_in_a_sound_archive_never_crashes(method, rows, tmp_path):
         try:
             model = covey.load(rewritten(path, lambda members: nonsense(random, members)))
             labels = model.predict(rows.to_numpy())
+            assert len(model.score_samples(rows.to_numpy())) == len(model.cut(1).predict(rows))
+            assert model.hierarchy_["cluster"].max() == model.n_clusters_ - 1
         except covey.CoveyError:
             refused += 1
         else:

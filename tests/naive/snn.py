@@ -37,14 +37,14 @@ def snn(rows, n_neighbors, min_shared, min_density, density="count", assign_all=
             groups[point] = groups[max(partners, key=strong[point].get)]
         elif copies[point] > min_density:
             groups[point] = point
-    noise = groups < 0
+    noise, grown = groups < 0, groups.copy()
     if assign_all and not noise.all():
         groups[noise] = groups[~noise][nearest(points[~noise], points[noise], 1)[0][:, 0]]
 
     # The points are sorted, so a group's first point has its smallest coordinates.
     names = sorted(
         set(groups.tolist()) - {-1},
-        key=lambda name: (-copies[groups == name].sum(), np.argmax(groups == name)),
+        key=lambda name: (-copies[groups == name].sum(), np.argmax(grown == name)),
     )
     labels = np.array([names.index(group) if group >= 0 else -1 for group in groups])
     return labels[inverse], core[inverse]
