@@ -16,7 +16,7 @@ from covey.core.table import HEAVIEST, NO_WEIGHTS
 from covey.io.geometry import WGS84, with_wkt
 from covey.io.reader import Batch
 from covey.io.source import Source
-from covey.io.values import Values
+from covey.io.values import TimedValues, Values
 from covey.jit.progress import track_rows
 from covey.jit.threads import read_ahead
 
@@ -51,6 +51,11 @@ class Features:
     def rows_crs(self) -> str | None:
         """The CRS of a block's rows."""
         return WGS84 if self.metric == "geo" else self.crs
+
+    @property
+    def places(self) -> Values:
+        """The coordinates, without a time."""
+        return self.values.places if isinstance(self.values, TimedValues) else self.values
 
     @property
     def in_metres(self) -> bool:

@@ -39,7 +39,7 @@ def check_geometry_output(options: Namespace, features: Features) -> None:
             "Write .csv or .parquet."
         )
     if kind == "geojson":
-        crs = crs_of(schema.field(own[0])) if own and own != features.values.names else features.crs
+        crs = crs_of(schema.field(own[0])) if own and own != features.places.names else features.crs
         handler(kind).check_placed(options.output, crs)
 
 
@@ -49,14 +49,14 @@ def geometry_maker(output: str, features: Features) -> Callable[[pa.Table], pa.T
     if not (own := geometry_names(schema)):
         return (lambda cells: _with_points(cells, features)) if kind in GEO_FORMATS else None
     field = schema.field(own[0])
-    if crs_of(field) or not features.crs or features.values.names != own[:1]:
+    if crs_of(field) or not features.crs or features.places.names != own[:1]:
         return None
     placed = geometry_field(field.name, features.crs, field.type, encoding_of(field))
     return lambda cells: replaced(cells, placed, cells[field.name])
 
 
 def _with_points(cells: pa.Table, features: Features) -> pa.Table:
-    values = features.values
+    values = features.places
     if isinstance(values, Points):
         rows = values.xy(cells)
     else:

@@ -17,8 +17,10 @@ from covey.cli.keys import group_keys
 from covey.cli.memory import most_rows_held
 from covey.cli.methods import Params, params_from
 from covey.cli.scan import Cursor, Scan, scan_rows
+from covey.cli.timed import time_column, with_time
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.errors import CoveyError
+from covey.core.metrics import spatial
 from covey.core.model import Model
 from covey.core.scaling import measure_scaling
 from covey.core.table import ClusterTable, Totals
@@ -101,9 +103,11 @@ def open_inputs(options: Namespace) -> Iterator[Source]:
 def choose(options: Namespace, source: Source) -> tuple[Features, Params, list[str]]:
     """Return the columns, the parameters and notes on them, from the first rows alone."""
     weight = options.weight and source.find(options.weight)
-    taken = [weight, *(key.name for key in group_keys(source, options.by))]
+    time = time_column(source, options)
+    taken = [weight, time, *(key.name for key in group_keys(source, options.by))]
     features, notes = choose_columns(source, options, taken)
     params = params_from(options, features.metric)
+    features = with_time(features, time, params.metric) if time else features
     if options.scale and features.metric != "euclidean":
         raise CoveyError(
             f"--scale would distort {features.metric} distances. Add --metric euclidean to scale."
@@ -125,9 +129,9 @@ def prepare(options: Namespace, source: Source) -> Pipeline:
     job = Pipeline(options, source, features, scan, params, notes)
     if options.scale:
         return replace(job, features=replace(features, scaling=measure_scaling(job.read())))
-    names = features.values.names
+    names = features.places.names
     if features.metric == "euclidean" and not (options.columns or features.is_scan) and names[1:]:
-        job.notes.extend(_scale_advice(scan.sample, names))
+        job.notes.extend(_scale_advice(spatial(scan.sample, features.metric), names))
     return job
 
 

@@ -15,7 +15,7 @@ from covey.cli.pipeline import Clustering, Pipeline
 from covey.cli.table import ClusterLines, largest_clusters
 from covey.core.arrays import Floats, Labels
 from covey.core.errors import CoveyError
-from covey.core.metrics import embed
+from covey.core.metrics import embed, spatial
 from covey.core.table import ClusterTable, Extents, Totals, total_points, total_rows
 from covey.core.words import listed
 from covey.io.formats import handler
@@ -55,7 +55,7 @@ def check_results(job: Pipeline) -> None:
     middle = np.abs(np.median(job.scan.sample, axis=0)).take(features.xy)
     if features.rows_crs == WGS84 and (middle > [360, 90]).any():
         raise CoveyError(
-            f"{listed(features.values.names)} do not hold longitude and latitude in degrees, "
+            f"{listed(features.places.names)} do not hold longitude and latitude in degrees, "
             f"which {options.clusters} would need. Give --crs, or write --clusters as .csv."
         )
 
@@ -67,11 +67,11 @@ def write_results(job: Pipeline, clustering: Clustering, staging: Staging) -> Ru
     totals = cache(partial(_totals, job, clustering))
     view = cache(partial(_view, features, job.scan.sample, totals))
     plane = _plane(features) if _has_lines(job) else None
-    piles = PileCounter(job.scan.sample, geo=features.metric == "geo")
+    piles = PileCounter(spatial(job.scan.sample, features.metric), geo=features.metric == "geo")
     canvas = Canvas(view()) if options.plot else None
     dots = Dots(view()) if options.report else None
     boxes = plane and Boxes(plane.scaled(features.scaling), clustering.n_clusters)
-    labelling.observers.append(lambda block, *_: piles.add(block.rows))
+    labelling.observers.append(lambda block, *_: piles.add(spatial(block.rows, features.metric)))
     for watcher in filter(None, [canvas, dots, boxes]):
         _watch(labelling, watcher)
 
@@ -189,6 +189,12 @@ def _summary(
     summary.groups = groups.n_groups if groups else None
     summary.weight = job.options.weight
     summary.largest = largest_clusters(table, groups)
+    if (window := getattr(job.params, "window", None)) is not None:
+        summary.parameters = summary.parameters | {"window": window}
+        middles = table.centers[: len(summary.largest), -1]
+        times = as_times(job.features, middles)
+        for each, time in zip(summary.largest, middles if times is None else times, strict=True):
+            each.update(center=each["center"][:-1], time=time if times is None else str(time))
     summary.piles = piles.piles()
     return summary
 

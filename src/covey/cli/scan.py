@@ -57,9 +57,10 @@ def no_usable_row(features: Features) -> CoveyError:
         unmet = " and ".join(condition.text for condition in features.conditions)
         examples = "; ".join(condition.example() for condition in features.conditions)
         return CoveyError(f"No row of {features.source.name} has {unmet}: {examples}.")
+    time = "" if features.places is features.values else ", and a time"
     return CoveyError(
         f"No row of {features.source.name} is usable: in {features.describe(0)}. A row needs "
-        f"{_NEEDS[features.metric]}. Name the right columns with --columns, or --lat and --lon; "
+        f"{_NEEDS[features.metric]}{time}. Name the right columns with --columns, or --lat and --lon; "
         "projected ones need --crs."
     )
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from covey.cli.pipeline import Clustering, Pipeline
 from covey.cli.scan import Cursor
+from covey.cli.timed import as_times
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
@@ -25,8 +26,9 @@ Feed = Callable[[pa.Table, Labels], None]
 
 
 def summarize(job: Pipeline, clustering: Clustering) -> dict[str, Digest]:
-    """Return a digest of each column that the flag names."""
-    names = list(dict.fromkeys(map(job.source.find, job.options.summarize or [])))
+    """Return a digest of each column that the flag names, and of the dates that --time does."""
+    times = [] if as_times(job.features, np.empty(0)) is None else [job.options.time]
+    names = list(dict.fromkeys(map(job.source.find, [*times, *(job.options.summarize or [])])))
     started = {name: _digest(job.source, name, clustering.n_clusters) for name in names}
     for cells, labels in _labelled_cells(job, clustering, names) if names else ():
         for _, feed in started.values():

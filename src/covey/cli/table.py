@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from covey.cli.pipeline import Clustering, Groups, Pipeline
 from covey.cli.summarize import summarize
+from covey.cli.timed import as_times
 from covey.core.arrays import Floats, Indices
 from covey.core.errors import CoveyError
 from covey.core.table import ClusterTable
@@ -49,6 +50,8 @@ class ClusterLines:
         self._shown = list(dict.fromkeys(map(job.source.find, job.options.show or [])))
         self._digests = summarize(job, clustering)
         columns = table_columns(self._table, job.features.values.titles)
+        if (times := as_times(job.features, table.centers[:, -1])) is not None:
+            columns[f"center_{job.features.values.names[-1]}"] = times
         self._columns = (
             {"cluster": columns["cluster"]}
             | ({"group": clustering.groups.of_clusters} if clustering.groups else {})
@@ -83,7 +86,7 @@ class ClusterLines:
 
     def _cells(self, names: list[str]) -> pa.Table:
         """Return the representative rows, with coordinates as numbers however they are spelled."""
-        source, values, nearest = self._job.source, self._job.features.values, self._table.nearest
+        source, values, nearest = self._job.source, self._job.features.places, self._table.nearest
         cells, numbers = source.take(nearest[nearest >= 0], names), {}
         if set(values.names) <= set(names) and type(values) is Values:  # not moved to degrees
             numbers = dict(zip(values.titles, values.matrix(cells).T, strict=True))

@@ -94,6 +94,22 @@ class Values:
         return rows
 
 
+class TimedValues(Values):
+    """Reads places of any kind, and then a time."""
+
+    def __init__(self, source: Source, places: Values, time: str) -> None:
+        super().__init__(source, [])
+        self.places, self._time = places, Values(source, [time])
+        self.names, self.n_columns = [*places.names, time], places.n_columns + 1
+
+    @property
+    def titles(self) -> list[str]:
+        return [*self.places.titles, *self._time.names]
+
+    def matrix(self, cells: pa.Table) -> Floats:
+        return np.column_stack([self.places.matrix(cells), self._time.matrix(cells)[:, 0]])
+
+
 def _as_lists(cells: pa.Array) -> pa.Array:
     """Split text such as "[0.1, 0.2]", or NumPy's "[0.1 0.2]", into lists of strings."""
     if is_list(cells.type):

@@ -11,7 +11,7 @@ from covey.core.columns import geo_pairs, longitude_first
 from covey.core.errors import CoveyError
 from covey.core.inputs import read_rows, swap_axes
 from covey.core.metrics import usable
-from covey.core.params import METRICS, Metric, check_choice
+from covey.core.params import METRICS, Metric, Timed, check_choice
 from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable, Totals, measure_clusters, total_rows
 from covey.jit.threads import spans
@@ -45,7 +45,7 @@ class Labelled(NamedTuple):
         check_choice("metric", metric, METRICS)
         if metric == "geo" and longitude_first(names):
             rows, names = swap_axes(rows, names)
-        if not (fine := usable(rows[:, :2] if metric == "geo" else rows, metric)).all():
+        if not (fine := usable(_measured(rows, metric), metric)).all():
             rows, numbers = rows[fine], numbers[fine]
         if not rows.size:
             raise CoveyError("X has no row that can be drawn.")
@@ -94,7 +94,8 @@ class Labelled(NamedTuple):
     def outlines(self) -> list[Any]:
         """Return a Shapely polygon or multipolygon for each cluster. Three columns are a scan."""
         plane = plane_of(self.names, self.metric)
-        if plane is None and (self.metric == "cosine" or self.rows.shape[1] != 3):
+        n_axes = self.rows.shape[1] - isinstance(self.metric, Timed)
+        if plane is None and (self.metric == "cosine" or n_axes != 3):
             raise CoveyError(
                 f"Outlines need places on a map or in a scan, but these rows have "
                 f'{self.rows.shape[1]} columns and metric="{self.metric}". Use plot or report.'
@@ -111,9 +112,14 @@ class Labelled(NamedTuple):
         return trace_outlines(boxes, self.blocks())
 
     def _seen(self) -> Rows:
-        """Return the rows as the method measures them, less a time beside a place."""
-        rows = self.rows[:, :2] if self.metric == "geo" else self.rows
+        """Return the rows as the method measures them."""
+        rows = _measured(self.rows, self.metric)
         return self.scaling.apply(rows) if self.scaling else rows
 
     def _totals(self) -> Totals:
         return total_rows(self._seen(), self.labels, self.n_clusters, self.metric)
+
+
+def _measured(rows: Rows, metric: Metric) -> Rows:
+    """Return the rows less the columns that stand beside a place, and that the metric ignores."""
+    return rows[:, :2] if metric == "geo" and not isinstance(metric, Timed) else rows

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from covey.core.arrays import Floats, Rows
 from covey.core.columns import geo_pairs
 from covey.core.metrics import EARTH_RADIUS
-from covey.core.params import Metric
+from covey.core.params import Metric, Timed, untimed
 from covey.core.scaling import Scaling
 
 Shapes = NDArray[Any]
@@ -52,6 +52,9 @@ class Plane(NamedTuple):
 
 def plane_of(names: Sequence[str], metric: Metric) -> Plane | None:
     """Return the map that these columns make: two of them, or the top view of a scan."""
+    if isinstance(metric, Timed):
+        plane = plane_of(names[:-1], untimed(metric))
+        return plane and plane._replace(whole=False)
     if metric == "geo":
         return Plane((1, 0), geo=True, whole=len(names) == 2)
     if metric != "euclidean" or len(names) not in (2, 3):

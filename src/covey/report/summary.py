@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from covey.core.units import DISTANCES, SECONDS
 from covey.core.words import counted, listed, printable
 from covey.report.sample import Pile
 
@@ -56,10 +57,7 @@ class RunSummary:
         )
 
     def _facts(self) -> dict[str, str]:
-        values = [
-            f"{name} {self.distance(value) if name == 'threshold' else _short(value)}"
-            for name, value in self.parameters.items()
-        ]
+        values = [f"{name} {self.setting(name, value)}" for name, value in self.parameters.items()]
         return {
             "columns": f"{listed(self.columns)} ({self.metric})",
             "method": ", ".join([METHOD_NAMES[self.method], *values]),
@@ -67,6 +65,13 @@ class RunSummary:
 
     def warnings(self) -> list[str]:
         return [*self.notes, *map(self._describe_pile, self.piles)]
+
+    def setting(self, name: str, value: Any) -> str:
+        """Return the value of a parameter, with its unit if it has one."""
+        if name == "window" and value >= 60:
+            unit = next(unit for unit in ("d", "h", "min") if value >= SECONDS[unit])
+            return f"{_short(value / SECONDS[unit])} {unit}"
+        return self.distance(value) if name in DISTANCES else _short(value)
 
     def distance(self, value: float | str) -> str:
         if self.metric != "geo" or isinstance(value, str):
@@ -78,7 +83,8 @@ class RunSummary:
         size = f"weight {_short(float(size))}" if self.weight else counted(size, "row")
         group = f" in {cluster['group']}" if cluster.get("group") else ""
         center = f" of {_place(cluster['center'])}" if len(cluster["center"]) <= 4 else ""
-        return f"{size}{group} within {self.distance(cluster['radius'])}{center}"
+        time = f", around {_short(cluster['time'])}" if "time" in cluster else ""
+        return f"{size}{group} within {self.distance(cluster['radius'])}{center}{time}"
 
     def _describe_pile(self, pile: Pile) -> str:
         place = f"are at exactly {_place(pile.at)}" if len(pile.at) <= 4 else "are identical"

@@ -58,9 +58,13 @@ def fullest_discs(
     """
     count, dimensions = starts.shape
     promise = np.full(count, np.inf)
-    seeds = _Seeds(starts, np.empty((count, 2, dimensions)), promise, np.full(count, -1), np.arange(count))
+    seeds = _Seeds(
+        starts, np.empty((count, 2, dimensions)), promise, np.full(count, -1), np.arange(count)
+    )
     size = len(ground.weights)
-    scratch = _Scratch(np.empty(_STACK, int), np.empty(size, int), np.empty((2, dimensions)), np.empty(dimensions))
+    scratch = _Scratch(
+        np.empty(_STACK, int), np.empty(size, int), np.empty((2, dimensions)), np.empty(dimensions)
+    )
     pairs, sizes, taken = np.empty((size, 2, dimensions)), np.empty(size), 0
     while promise[seeds.heap[0]] >= least:
         stop = size if most is None else max(most, taken + taken // 4 + 1)
@@ -81,7 +85,13 @@ def first_discs(centers: Tree, fences: Points, points: Points, radius: float) ->
 
 @kernel
 def _first_discs(
-    centers: Tree, fences: Points, points: Points, radius: float, stack: Indices, members: Indices, discs: Labels
+    centers: Tree,
+    fences: Points,
+    points: Points,
+    radius: float,
+    stack: Indices,
+    members: Indices,
+    discs: Labels,
 ) -> None:
     for row in range(len(points)):
         first = NOISE

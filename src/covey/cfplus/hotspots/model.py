@@ -2,15 +2,22 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from covey.cfplus.hotspots.cells import CellStream, snapped
-from covey.cfplus.hotspots.discs import CENTER, FENCE, Ground, first_discs, fullest_discs, usable_radius
+from covey.cfplus.hotspots.discs import (
+    CENTER,
+    FENCE,
+    Ground,
+    first_discs,
+    fullest_discs,
+    usable_radius,
+)
 from covey.cfplus.model import CFPlusModel
 from covey.cfplus.tree.entries import Entries
-from covey.core.arrays import Floats, Labels, Points, Rows
+from covey.core.arrays import Floats, Labels, Rows
 from covey.core.errors import CoveyError, TooFewClusters
 from covey.core.labels import NOISE, number_clusters, relabel
 from covey.core.metrics import from_chord, map_blocks, onto_surface, spatial, sphere_of, unembed
@@ -42,6 +49,11 @@ class HotspotModel(CFPlusModel):
     def radius(self) -> float:
         most = CellStream(self.params, self.n_columns).radius
         return usable_radius(most, self.side, self.pairs.shape[2])
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        timed = {} if self.params.window is None else {"threshold": self.threshold}
+        return {"max_radius": self.params.max_radius} | timed
 
     def leaves_of(self, rows: Rows) -> Labels:
         check_columns(self.n_columns, rows)
@@ -100,9 +112,7 @@ class HotspotModel(CFPlusModel):
         (values, arrays), stream, tree = state, CellStream.from_state(state), saved_tree(state)
         entries = Entries.from_arrays(arrays, "microcluster", stream.dimensions)
         leaves = arrays["leaves"].astype(np.int32, casting="safe")
-        pairs, extents = (
-            np.array(arrays[f"disc_{name}"], float) for name in ("pairs", "extents")
-        )
+        pairs, extents = (np.array(arrays[f"disc_{name}"], float) for name in ("pairs", "extents"))
         if not (
             pairs.shape == (entries.size, 2, stream.dimensions)
             and np.isfinite(pairs).all()

@@ -13,8 +13,10 @@ from covey.cli.labelling import Labelling, check_labelled_output
 from covey.cli.pipeline import open_inputs
 from covey.cli.results import watching_canvas, write_plot
 from covey.cli.scan import no_usable_row, scan_rows
+from covey.cli.timed import with_time
 from covey.core.columns import geo_pairs, in_axis_order
 from covey.core.errors import CoveyError
+from covey.core.params import Timed, untimed
 from covey.core.words import did_you_mean, listed
 from covey.io.models import Saved, read_model
 from covey.io.parts import local_copy
@@ -61,7 +63,21 @@ def _read(name: str) -> Saved:
 
 
 def _features(source: Source, saved: Saved, options: Namespace) -> tuple[Features, list[str]]:
-    metric, names = saved.model.metric, named_columns(source, options)
+    metric, columns = saved.model.metric, saved.columns
+    if not isinstance(metric, Timed):
+        if options.time:
+            raise CoveyError("The model was fitted without --window. Leave --time out.")
+        return _places(source, saved, options)
+    time = options.time or (columns and source.match(columns[-1]))
+    if not time:
+        raise CoveyError("The model was fitted with a window, so name the time with --time.")
+    features, notes = _places(source, saved._replace(columns=columns and columns[:-1]), options)
+    return with_time(features, source.find(time), metric), notes
+
+
+def _places(source: Source, saved: Saved, options: Namespace) -> tuple[Features, list[str]]:
+    metric, names = untimed(saved.model.metric), named_columns(source, options)
+    n_columns = saved.model.n_columns - isinstance(saved.model.metric, Timed)
     notes: list[str] = []
     of_geometry = saved.columns == ["x", "y"] and not all(map(source.match, "xy"))
     if (metric == "geo" or of_geometry) and (place := place_choice(source, names, options, metric)):
@@ -71,10 +87,10 @@ def _features(source: Source, saved: Saved, options: Namespace) -> tuple[Feature
             names = saved.columns
         elif metric == "geo" and not options.lat:
             names = in_axis_order(names)
-        names = names or _model_columns(source, saved)
-        if (count := Values(source, names, metric == "geo").n_columns) != saved.model.n_columns:
+        names = names or _model_columns(source, saved, options.time and source.find(options.time))
+        if (count := Values(source, names, metric == "geo").n_columns) != n_columns:
             raise CoveyError(
-                f"The model takes {saved.model.n_columns} columns, but {listed(names)} give "
+                f"The model takes {n_columns} columns, but {listed(names)} give "
                 f"{count}. Name the right ones with --columns."
             )
         features = plain_features(source, names, metric)
@@ -83,11 +99,11 @@ def _features(source: Source, saved: Saved, options: Namespace) -> tuple[Feature
     return replace(features, scaling=saved.scaling, conditions=conditions, crs=crs), notes
 
 
-def _model_columns(source: Source, saved: Saved) -> list[str]:
+def _model_columns(source: Source, saved: Saved, time: str | None) -> list[str]:
     """Return the columns that have the model's names, or else the only ones that could be meant."""
-    metric, names = saved.model.metric, saved.columns
+    metric, names = untimed(saved.model.metric), saved.columns
     if names is None:
-        return obvious_columns(source, metric)[0].values.names
+        return obvious_columns(source, metric, [time])[0].values.names
     vector = names[0].removesuffix("_0")
     if vector in source.names and names == [f"{vector}_{index}" for index in range(len(names))]:
         return [vector]

@@ -32,6 +32,7 @@ def add_columns(parser: ArgumentParser) -> None:
     )
     add("--lat", metavar="COLUMN", help="latitude, in degrees")
     add("--lon", metavar="COLUMN", help="longitude, in degrees")
+    add("--time", metavar="COLUMN", help="cluster in space and time, with --window")
     add("--crs", metavar="CODE", help="what the coordinates are in, such as EPSG:2263")
 
 

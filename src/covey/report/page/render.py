@@ -95,8 +95,7 @@ def _facts(summary: RunSummary, settings: dict[str, Any]) -> str:
     facts = {"columns": listed(summary.columns, 12), "method": METHOD_NAMES[summary.method]}
     for name, value in settings.items():
         if isinstance(value, float):
-            is_length = name in ("threshold", "max_radius")
-            facts[name] = summary.distance(value) if is_length else f"{value:.6g}"
+            facts[name] = summary.setting(name, value)
         elif value is not None and value is not False and value != []:
             facts[name] = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     return "".join(f"<dt>{_text(name)}</dt><dd>{_text(facts[name])}</dd>" for name in facts)
