@@ -1,4 +1,4 @@
-"""CFPlus at thresholds on both sides of the one that it takes."""
+"""CFPlus at thresholds on both sides of the one that it takes, or at radii for hotspots."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summary import TooManyMicroclusters
 from covey.cfplus.wide.model import WideCFPlusModel
 from covey.core.arrays import Floats, Rows
-from covey.core.errors import CoveyError, TooFewClusters
+from covey.core.errors import TooFewClusters
 from covey.core.scales import Scale, Trial, tabulate
 from covey.core.table import NO_WEIGHTS
 from covey.hierarchy.cuts import scales_of_cuts
@@ -47,32 +47,27 @@ def scales_of_batches(
 
 
 def _scales(fit: Fitter, params: CFPlusParams, probes: Rows, total: float) -> list[Scale]:
-    if params.max_radius is not None:
-        raise CoveyError(
-            "suggest compares thresholds, which max_radius does not use. Leave it out."
-        )
     params = replace(params, assign_all=False)
+    name = "threshold" if params.max_radius is None else "max_radius"
 
     def trial(model: CFPlusModel, sizes: Floats) -> Trial:
-        return Trial({"threshold": model.threshold}, sizes, model.predict(probes))
+        return Trial({name: model.chosen[name]}, sizes, model.predict(probes))
 
     model, sizes = fit(params)
     if isinstance(model, WideCFPlusModel):
         return scales_of_cuts(model, {"threshold": model.threshold}, total)
     chosen, (count, dimensions) = trial(model, sizes), model.entries.means.shape
-    most = min(
-        max(_AFFORDABLE_VALUES // dimensions, 4 * count), params.microcluster_limit(dimensions)
-    )
+    most = params.microcluster_limit(dimensions)
+    if name == "threshold":
+        most = min(max(_AFFORDABLE_VALUES // dimensions, 4 * count), most)
 
     def trials(factors: Iterable[float]) -> list[Trial]:
         found = []
         # The ladder ends where a threshold needs too many microclusters, or cannot be met.
         with suppress(TooManyMicroclusters, TooFewClusters):
             for factor in factors:
-                given = replace(
-                    params, threshold=min(model.threshold * factor, 1e150), max_microclusters=most
-                )
-                found.append(trial(*fit(given)))
+                scale = {name: min(chosen.settings[name] * factor, 1e150)}
+                found.append(trial(*fit(replace(params, max_microclusters=most, **scale))))
         return found
 
     finer = trials(1 / factor for factor in _FACTORS)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from covey.core.params import Metric
 from covey.core.scales import Scale
+from covey.core.units import DISTANCES
 from covey.io.staging import Staging, StrPath
 from covey.report.style import PALETTE, picture_format
 
@@ -79,7 +80,7 @@ class Suggestion:
         return names[: names.index("n_clusters")]
 
     def _heading(self, name: str) -> str:
-        return name + _UNITS[self.metric] if name == "threshold" else name
+        return name + _UNITS[self.metric] if name in DISTANCES else name
 
     def _draw(self, figure: "Figure") -> "Figure":
         figure.set_layout_engine("constrained")

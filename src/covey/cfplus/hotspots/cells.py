@@ -21,9 +21,9 @@ from covey.core.model import State
 from covey.core.table import NO_WEIGHTS, total_points
 from covey.neighbors.distinct import first_copies
 
-# `max_radius` over the most that a row is from the middle of its cell, by which a disc falls short.
-FINEST = 1024  # costs 0.2% of its area
-SAVED = 32  # in a saved model, which should not give the rows away
+# `max_radius` over the most that a row is from the middle of its cell. A disc falls short by two.
+FINEST = 2048  # costs 0.2% of its area
+SAVED = 32  # in a saved model, which holds the middles and so no row
 COARSEST = 8  # where finer cells would pass `max_microclusters`
 _BLOCK_VALUES = 1 << 21
 
@@ -127,7 +127,7 @@ class CellStream(Stream):
             side = max(self.side, self.side_at(SAVED))
             cells = concatenated(self.parts).added_up(side)
             state.values.update(cell_side=side, tally=list(self.weight_totals))
-            saved = Entries(cells.means, cells.weights, np.zeros(len(cells.weights)))
+            saved = Entries(cells.middles, cells.weights, np.zeros(len(cells.weights)))
             state.arrays.update(saved.to_arrays("cell"))
         return state
 
@@ -137,11 +137,11 @@ class CellStream(Stream):
         stream = cls(CFPlusParams(**values["params"]), int(values["n_columns"]))
         if "cell_side" not in values:
             return stream
-        means, weights, _ = Entries.from_arrays(arrays, "cell", stream.dimensions)
+        middles, weights, _ = Entries.from_arrays(arrays, "cell", stream.dimensions)
         (rows, weight), side = values["tally"], stream.checked_side(values["cell_side"])
         if not (rows > 0 and weight > 0):
             raise CoveyError("The summary is not consistent.")
-        parts, totals = (Cells.of(means, weights, side),), WeightTotals(int(rows), float(weight))
+        parts, totals = (Cells.of(middles, weights, side),), WeightTotals(int(rows), float(weight))
         return replace(stream, parts=parts, weight_totals=totals, least_side=side)
 
     def checked_side(self, side: float) -> float:

@@ -13,6 +13,7 @@ import numpy as np
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.labels import NOISE
 from covey.jit.decorators import inline, kernel, step
+from covey.jit.threads import parallel_map, spans
 from covey.neighbors.tree import FAN, LEAF, Tree
 
 OPTIMISM = 1.1  # a seed moves once its disc, grown by this factor, would be the fullest
@@ -20,6 +21,7 @@ FENCE, CENTER = 0, 1  # a hotspot is a pair of points
 _MOST_MOVES = 256
 _AT_REST = 1e-6  # of the radius
 _WORK = 1 << 24  # cells that one call of a kernel looks at: tens of milliseconds
+_WEIGHED = 4096  # seeds in one task
 _STACK = 32 * FAN
 
 
@@ -57,14 +59,13 @@ def fullest_discs(
     It goes on until no disc can hold `least`, or be among the `most` fullest.
     """
     count, dimensions = starts.shape
-    promise = np.full(count, np.inf)
-    seeds = _Seeds(
-        starts, np.empty((count, 2, dimensions)), promise, np.full(count, -1), np.arange(count)
+    size, scratch, promise = len(ground.weights), _scratch(ground), np.empty(count)
+    parallel_map(
+        lambda span: _weigh(ground, starts[span], _scratch(ground), promise[span]),
+        spans(count, _WEIGHED),
     )
-    size = len(ground.weights)
-    scratch = _Scratch(
-        np.empty(_STACK, int), np.empty(size, int), np.empty((2, dimensions)), np.empty(dimensions)
-    )
+    heap = np.argsort(-promise, kind="stable")
+    seeds = _Seeds(starts, np.empty((count, 2, dimensions)), promise, np.full(count, -1), heap)
     pairs, sizes, taken = np.empty((size, 2, dimensions)), np.empty(size), 0
     while promise[seeds.heap[0]] >= least:
         stop = size if most is None else max(most, taken + taken // 4 + 1)
@@ -81,6 +82,19 @@ def first_discs(centers: Tree, fences: Points, points: Points, radius: float) ->
     discs, members = np.empty(len(points), np.int32), np.empty(len(centers.points), int)
     _first_discs(centers, fences, points, radius, np.empty(_STACK, int), members, discs)
     return discs
+
+
+def _scratch(ground: Ground) -> _Scratch:
+    size, dimensions = ground.offsets.shape
+    lists = np.empty(_STACK, int), np.empty(size, int)
+    return _Scratch(*lists, np.empty((2, dimensions)), np.empty(dimensions))
+
+
+@kernel
+def _weigh(ground: Ground, starts: Points, scratch: _Scratch, promise: Floats) -> None:
+    for seed in range(len(starts)):
+        count = _free_cells(ground, starts[seed], scratch)
+        promise[seed] = OPTIMISM * _weight(ground, scratch.members[:count])
 
 
 @kernel
@@ -119,9 +133,7 @@ def _take(
         is_fullest = seeds.moved_at[seed] == taken
         pair = seeds.pairs[seed]
         count = _free_cells(ground, pair[FENCE] if is_fullest else seeds.starts[seed], scratch)
-        weight, work = 0.0, work + count + LEAF
-        for rank in range(count):
-            weight += ground.weights[scratch.members[rank]]
+        weight, work = _weight(ground, scratch.members[:count]), work + count + LEAF
         if is_fullest:
             for cell in scratch.members[:count]:
                 if _square(ground.tree.points[cell], pair[CENTER]) <= ground.radius * ground.radius:
@@ -180,8 +192,20 @@ def _free_cells(ground: Ground, center: Floats, scratch: _Scratch) -> int:
 
 
 def usable_radius(radius: float, side: float, dimensions: int) -> float:
-    """Return the radius of discs of cells whose rows are within `radius` of their mean."""
-    return float(radius * (1 - 2 * _AT_REST) - side * np.sqrt(dimensions) / 2)
+    """Return the radius of discs of cells whose rows are within `radius` of their mean.
+
+    A row is up to half a diagonal from the middle of its cell. The mean can be as far off again,
+    as saved cells know only their middles.
+    """
+    return float(radius * (1 - 2 * _AT_REST) - side * np.sqrt(dimensions))
+
+
+@inline
+def _weight(ground: Ground, members: Indices) -> float:
+    weight = 0.0
+    for cell in members:
+        weight += ground.weights[cell]
+    return weight
 
 
 @inline

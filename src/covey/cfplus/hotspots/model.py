@@ -52,8 +52,8 @@ class HotspotModel(CFPlusModel):
 
     @property
     def chosen(self) -> dict[str, Any]:
-        timed = {} if self.params.window is None else {"threshold": self.threshold}
-        return {"max_radius": self.params.max_radius} | timed
+        given = {} if self.params.threshold == "auto" else {"threshold": self.threshold}
+        return {"max_radius": self.params.max_radius} | (given if self.params.window else {})
 
     def leaves_of(self, rows: Rows) -> Labels:
         check_columns(self.n_columns, rows)
