@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from pyarrow.fs import FileSelector, S3FileSystem
 
+import covey as library
+
 KEY, SECRET = "DUMMYKEY", "dummy/secret+word"
 NEAR = ("--threshold", "1km")
 
@@ -116,3 +118,13 @@ def test_a_file_url(covey, places, towns):
         Path("o.csv").resolve().as_uri(),
     )
     assert pd.read_csv("o.csv").cluster.tolist() == towns
+
+
+def test_python_saves_and_loads_a_model(bucket, places, towns):
+    library.CFPlus("1km").fit(places[["lat", "lon"]]).save(bucket.url("m.covey"))
+    assert library.load(bucket.url("m.covey")).predict(places[["lat", "lon"]]).tolist() == towns
+    for url in bucket.url("absent.covey"), bucket.put("other.covey", b"no model"):
+        with pytest.raises((library.CoveyError, FileNotFoundError)) as caught:
+            library.load(url)
+        assert url.split("@")[1].split("?")[0] in str(caught.value)
+        assert SECRET not in str(caught.value)

@@ -163,3 +163,14 @@ def test_times_and_vectors_are_read_as_in_memory(tmp_path):
     covey.dask.SNN(columns="vector").fit(frame).save(tmp_path / "model")
     found = covey.dask.load(tmp_path / "model").predict(frame).compute()
     np.testing.assert_array_equal(found, covey.SNN().fit_predict(ROWS))
+
+
+def test_hotspots_in_metres():
+    places = pd.DataFrame(
+        np.random.default_rng(0).normal(50, 0.01, (900, 2)), columns=["lon", "lat"]
+    )
+    params = {"max_radius": "300m", "n_clusters": 4}
+    found = covey.dask.CFPlus(**params).fit_predict(dd.from_pandas(places, npartitions=3))
+    np.testing.assert_array_equal(found.compute(), covey.CFPlus(**params).fit_predict(places))
+    with pytest.raises(covey.CoveyError, match="window works only in memory"):
+        covey.dask.CFPlus(threshold=1, window="1d")

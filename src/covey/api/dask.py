@@ -6,7 +6,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -23,6 +23,7 @@ from covey.core.inputs import read_rows
 from covey.core.model import Model
 from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable
+from covey.core.units import asks_metres, implied_metric
 from covey.core.words import did_you_mean
 from covey.engines.base import Splits
 from covey.engines.extras import needs_extra
@@ -65,11 +66,15 @@ class _Clusterer(ABC):
 
     def __init__(self, *, columns: Sequence[Hashable] | None = None, **params: Any) -> None:
         self.params, self.plan = engine_settings(self._method, params)
-        self.columns = columns
+        self.columns, self._given = columns, params
 
     def fit(self, data: Data) -> Self:
         """Cluster the rows. Those with a missing or non-finite feature are left out."""
         data = _checked(data)
+        if asks_metres(self._given):
+            titles = list(map(str, self._features(data, self.columns) or ()))
+            metric = implied_metric(self._given, len(titles) or data.shape[1], titles)
+            self.params = replace(self.params, metric=metric)
         names = self._features(data, self.columns)
         features = _simplified(data if names is None else data[names])
         model, self.sizes_, self.costs_ = self._fit(_splits(_partitions(features), names))

@@ -1,8 +1,10 @@
 """Saved models: a ZIP archive of one JSON document and some .npy arrays. Nothing is pickled."""
 
+import errno
 import io
 import json
 import math
+import os
 import zipfile
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +19,7 @@ from covey.core.errors import CoveyError
 from covey.core.model import Model, State
 from covey.core.scaling import Scaling
 from covey.core.table import ClusterTable
+from covey.io.parts import local_copy
 from covey.io.staging import StrPath
 
 VERSION = 2
@@ -103,8 +106,15 @@ def _fit_arrays(saved: Saved) -> Arrays:
 
 
 def read_model(path: StrPath) -> Saved:
-    """Return what a file holds, or raise CoveyError if it is cut, damaged, foreign or newer."""
-    with Path(path).open("rb") as file:
+    """Return what a file or URL holds. One that is cut, damaged, foreign or newer is refused."""
+    with local_copy(os.fspath(path)) as copy:
+        if copy.is_remote:  # there was nothing to copy
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), copy.name)
+        return _read(Path(copy.path), copy.name)
+
+
+def _read(local: Path, path: str) -> Saved:
+    with local.open("rb") as file:
         if file.read(30 + len(_MANIFEST))[30:] != _MANIFEST.encode() and not _has_manifest(file):
             raise CoveyError(f"{path} is not a covey model. Make one with --save or save().")
         try:

@@ -171,3 +171,17 @@ def test_times_count_in_seconds(classic):
     )
     (row,) = frame.select(*feature_columns(frame, [*"abcd"])).collect()
     assert tuple(row) == (86401.5, 86401.5, 86400, None)
+
+
+def test_hotspots_in_metres(classic, tmp_path):
+    places = np.random.default_rng(0).normal([50, 8], 0.01, (900, 2))
+    rows = [(i, *place, place) for i, place in enumerate(places.tolist())]
+    frame = classic.createDataFrame(rows, "id long, lat double, lon double, features array<double>")
+    expected = covey.CFPlus(max_radius="300m", n_clusters=4).fit_predict(places).tolist()
+    for columns in {}, {"featuresCols": ["lon", "lat"]}:
+        model = CFPlus(maxRadius="300m", nClusters=4, **columns).fit(frame)
+        assert predictions(model.transform(frame)) == expected
+    model.save(str(tmp_path / "m"))
+    assert predictions(type(model).load(str(tmp_path / "m")).transform(frame)) == expected
+    with pytest.raises(covey.CoveyError, match="window works only in memory"):
+        CFPlus(threshold=1, window="1d").fit(frame)

@@ -198,7 +198,8 @@ class Clusterer(ClusterMixin, BaseEstimator, Generic[Params]):  # type: ignore[m
         """A row for each cluster: its size, centre, radius and representative row."""
         if (table := self.table_) is None:
             raise AttributeError("This model was saved without its table of clusters.")
-        unnamed = ["lat", "lon"] if self.model_.metric == "geo" else range(table.centers.shape[1])
+        width = table.centers.shape[1]
+        unnamed = ["lat", "lon", "time"][:width] if self.model_.metric == "geo" else range(width)
         table = self._scaling.undo_table(table) if self._scaling else table
         return pd.DataFrame(table_columns(table, self._columns or unnamed))
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from covey.core.arrays import Mask
+from covey.core.arrays import Floats, Mask
 from covey.core.errors import CoveyError
 from covey.core.inputs import as_numbers
+from covey.core.params import Metric
 from covey.io.frames import frame_points
 
 SKIPPED = -2
@@ -28,7 +29,7 @@ def fitting_geometry(fit: Method) -> Method:
         with self._fitting():
             if is_first:
                 self._implied_metric = None
-            if (found := frame_points(X, self._implied_metric or self.metric)) is None:
+            if (found := points_of(self, X, self._implied_metric or self.metric)) is None:
                 return fit(self, X, *arguments, **options)
             rows, metric, names = found
             if is_first:
@@ -51,7 +52,7 @@ def reading_geometry(method: Method) -> Method:
 
     @wraps(method)
     def read_points(self: Any, X: Any, *arguments: Any, **options: Any) -> Any:
-        found = hasattr(self, "_fitted_metric") and frame_points(X, self._fitted_metric)
+        found = hasattr(self, "_fitted_metric") and points_of(self, X, self._fitted_metric)
         if not found:
             return method(self, X, *arguments, **options)
         points, present = _present(self, *found[:2], self._columns)
@@ -59,6 +60,22 @@ def reading_geometry(method: Method) -> Method:
         return _spread(result, present) if isinstance(result, np.ndarray) else result
 
     return read_points
+
+
+def points_of(estimator: Any, X: Any, metric: Metric) -> tuple[Floats, Metric, list[str]] | None:
+    """Like `frame_points`, and with a `window` the frame's other column is the time."""
+    found = frame_points(X, metric)
+    if not found or getattr(estimator, "window", None) is None:
+        return found
+    others = [name for name in getattr(X, "columns", ()) if name != X.geometry.name]
+    if len(others) != 1:
+        raise CoveyError(
+            f"With a window, X must hold the geometry and a time, but it has {len(others)} other "
+            'columns. Select them, as in X[["geometry", "time"]].'
+        )
+    (rows, metric, names), time = found, others[0]
+    seconds = as_numbers(X[time], f'the column "{time}"')
+    return np.column_stack([rows, seconds]), metric, [*names, str(time)]
 
 
 def _present(estimator: Any, rows: NDArray[Any], metric: str, names: list[str]) -> tuple[Any, Mask]:

@@ -1,6 +1,5 @@
 """Saved models back into estimators."""
 
-import os
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +8,6 @@ from covey.api.estimators.cfplus import CFPlus
 from covey.api.estimators.snn import SNN
 from covey.core.params import untimed
 from covey.io.models import read_model
-from covey.io.parts import local_copy
 from covey.io.staging import StrPath
 
 _ESTIMATORS: dict[str, type[Clusterer[Any]]] = {"cfplus": CFPlus, "snn": SNN}
@@ -21,8 +19,7 @@ def load(path: StrPath) -> Clusterer[Any]:
     `path` may be a URL such as s3://bucket/hot.covey. Loading runs no code from the file. A file
     that is cut, damaged, foreign or from a newer covey raises CoveyError.
     """
-    with local_copy(os.fspath(path)) as copy:
-        saved = read_model(copy.path)
+    saved = read_model(path)
     params = asdict(saved.model.params) | {"metric": untimed(saved.model.metric)}
     estimator = _ESTIMATORS[saved.method](**params)
     estimator._restore(saved)

@@ -2,14 +2,14 @@
 
 from typing import Any, Literal
 
-import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from covey.api.estimators.cfplus import CFPlus
+from covey.api.estimators.geometry import points_of
 from covey.api.estimators.snn import SNN
 from covey.cfplus import suggest as cfplus
 from covey.core.params import check_choice
-from covey.io.frames import frame_points
 from covey.report.scales import Suggestion
 from covey.snn import suggest as snn
 
@@ -21,9 +21,9 @@ def suggest(X: ArrayLike, method: Literal["cfplus", "snn"] = "cfplus", **params:
 
     Parameters
     ----------
-    X : array or data frame of shape (rows, columns)
+    X : array, data frame or GeoDataFrame, of shape (rows, columns)
     method : "cfplus" or "snn"
-        The first varies `threshold`, and the second `n_neighbors`.
+        The first varies `threshold`, or `max_radius` if it is given, and the second `n_neighbors`.
     **params
         Any parameter of `CFPlus` or `SNN`, such as `metric="geo"`. Noise is counted before
         `assign_all`.
@@ -37,10 +37,10 @@ def suggest(X: ArrayLike, method: Literal["cfplus", "snn"] = "cfplus", **params:
     """
     check_choice("method", method, _METHODS)
     kind, scales = _METHODS[method]
-    if found := frame_points(X, params.get("metric", "euclidean")):
-        rows, params["metric"], _ = found
-        X = rows[~np.isnan(rows).any(axis=1)]
     estimator = kind(**params)
+    if found := points_of(estimator, X, estimator.metric):
+        rows, estimator.metric, names = found
+        X = pd.DataFrame(rows, columns=names).dropna()
     with estimator._running():
         rows, checked = estimator._rows(X, reset=True), estimator._params()
         return Suggestion(scales(rows, checked), checked.metric)

@@ -1,5 +1,8 @@
 """CFPlus as a pyspark.ml estimator."""
 
+from dataclasses import replace
+
+import numpy as np
 from pyspark.ml import Estimator
 from pyspark.sql import DataFrame
 
@@ -13,7 +16,9 @@ from covey.cfplus.params import CFPlusParams
 from covey.core.arrays import Floats, Indices
 from covey.core.metrics import unembed
 from covey.core.model import State
+from covey.core.params import Metric
 from covey.core.table import Totals
+from covey.core.units import asks_metres, implied_metric
 from covey.engines.spark.engine import SparkEngine, SparkMail
 
 
@@ -32,11 +37,27 @@ class CFPlus(_CFPlusParams, Estimator["CFPlusModel"], Savable):
 
     def _fit(self, dataset: DataFrame) -> "CFPlusModel":
         params, plan = self._settings()
+        params = replace(params, metric=self._implied_metric(dataset))
         splits = self._splits(dataset, self._features(dataset, params.metric))
         fitted = CFPlusModel()
         with respelling_errors():
             fitted.model, fitted._totals, fitted.costs = job.cluster(splits, params, plan)
         return self._copyValues(fitted)
+
+    def _implied_metric(self, dataset: DataFrame) -> Metric:
+        given = {
+            "metric": self.getOrDefault("metric"),
+            "threshold": self.getOrDefault("threshold"),
+            "max_radius": self.getOrDefault("maxRadius"),
+        }
+        names = self.getOrDefault("featuresCols") if self.isSet("featuresCols") else []
+        width = len(names)
+        if width < 2 and asks_metres(given):  # only a row tells the width of an array
+            first = (
+                dataset.select(self._features(dataset, "euclidean")[0].alias("f")).dropna().first()
+            )
+            width = np.size(first[0]) if first else 2
+        return implied_metric(given, width, names)
 
 
 class CFPlusModel(_CFPlusParams, ClustererModel):

@@ -19,7 +19,6 @@ from covey.core.errors import CoveyError
 from covey.core.params import Timed, untimed
 from covey.core.words import did_you_mean, listed
 from covey.io.models import Saved, read_model
-from covey.io.parts import local_copy
 from covey.io.source import Source
 from covey.io.staging import Staging
 from covey.io.values import Values
@@ -56,10 +55,10 @@ def run(options: Namespace) -> None:
 
 
 def _read(name: str) -> Saved:
-    with local_copy(name) as copy:
-        if not Path(copy.path).is_file():
-            raise CoveyError(f"There is no model file {name}. Make one with cluster --save.")
-        return read_model(copy.path)
+    try:
+        return read_model(name)
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        raise CoveyError(f"There is no model file {name}. Make one with cluster --save.") from None
 
 
 def _features(source: Source, saved: Saved, options: Namespace) -> tuple[Features, list[str]]:
@@ -72,7 +71,7 @@ def _features(source: Source, saved: Saved, options: Namespace) -> tuple[Feature
     if not time:
         raise CoveyError("The model was fitted with a window, so name the time with --time.")
     features, notes = _places(source, saved._replace(columns=columns and columns[:-1]), options)
-    return with_time(features, source.find(time), metric), notes
+    return with_time(features, source.find(time), saved.model.metric), notes
 
 
 def _places(source: Source, saved: Saved, options: Namespace) -> tuple[Features, list[str]]:
