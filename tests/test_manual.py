@@ -8,9 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from covey.cli.main import main
+from covey.scores import adjusted_rand_index
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]
@@ -53,20 +56,70 @@ def test_command_examples(line):
 
 
 PUBLIC_FILES = {
+    "crimes.parquet": "geo/avon_somerset_crime_2025.parquet",
+    "quakes.csv": "raw/usgs_earthquakes_2020.csv",
+    "walk.gpx": "formats/korita-zbevnica.gpx",
     "MixedConifer.laz": "formats/MixedConifer.laz",
 }
-
-
-@pytest.mark.parametrize(
-    "line", re.findall(r"^covey (cluster (?!examples/).*)", RECIPES.replace("\\\n", ""), re.M)
+PUBLIC_RECIPES = dict(
+    re.findall(r"^covey cluster (?!examples/)(\S+) (.*)", RECIPES.replace("\\\n", ""), re.M)
 )
-def test_recipes_on_public_files(line, shared_data, capsys):
-    _, name, *flags = shlex.split(line)
-    Path(name).symlink_to(shared_data / PUBLIC_FILES[name])
-    assert main(["cluster", name, *flags, "--json"]) == 0
-    summary = json.loads(capsys.readouterr().out)
-    assert summary["clusters"] > 1
-    assert all(Path(output).stat().st_size for output in summary["outputs"])
+
+
+@pytest.fixture
+def follow(shared_data, capsys):
+    """Run the recipe for a public file, and return its summary."""
+
+    def run(name):
+        assert PUBLIC_RECIPES.keys() == PUBLIC_FILES.keys()
+        Path(name).symlink_to(shared_data / PUBLIC_FILES[name])
+        assert main(["cluster", name, *shlex.split(PUBLIC_RECIPES[name]), "--json"]) == 0
+        summary = json.loads(capsys.readouterr().out)
+        assert all(Path(output).stat().st_size for output in summary["outputs"])
+        return summary
+
+    return run
+
+
+def test_the_worst_places(follow):
+    follow("crimes.parquet")
+    features = json.loads(Path("worst.geojson").read_text("utf-8"))["features"]
+    worst = pd.DataFrame([feature["properties"] for feature in features])
+    assert len(worst) == 20
+    assert worst.radius.max() <= 200
+    assert set(worst.month_month_1.astype(int)) <= {1, 2, 3, 4, 6, 8, 9}
+    assert (worst.center_lat[0], worst.center_lon[0]) == pytest.approx((51.457, -2.593), abs=0.01)
+
+
+def test_the_swarms(follow):
+    follow("quakes.csv")
+    swarms = pd.read_csv("swarms.csv", parse_dates=["time_first", "time_last"])
+    assert "Puerto Rico" in swarms.representative_place[0]
+    yellowstone = swarms[swarms.representative_place.str.contains("West Yellowstone")]
+    assert len(yellowstone) >= 2
+    assert (yellowstone.time_last - yellowstone.time_first).dt.days.max() < 7
+
+
+def test_the_stops(follow):
+    follow("walk.gpx")
+    stops = pd.read_csv("stops.csv")
+    # The logger paused for 2,041, 999, 723 and 284 seconds from these times.
+    starts = pd.to_datetime(
+        [f"2010-10-03 {at}Z" for at in ("11:34:09", "10:57:10", "09:36:30", "10:18:59")]
+    )
+    assert (pd.to_datetime(stops.time_first) <= starts).all()
+    assert (pd.to_datetime(stops.time_last) >= starts).all()
+    assert (stops["size"] >= [2041, 999, 723, 284]).all()
+
+
+def test_the_crowns(follow):
+    laspy = pytest.importorskip("laspy")
+    assert 160 < follow("MixedConifer.laz")["clusters"] < 220
+    scan = laspy.read("crowns.laz")
+    found, trees = np.array(scan.cluster), np.array(scan.treeID)
+    assert np.array_equal(found == -2, scan.z <= 5)
+    trees = np.where(trees < 1e6, trees, -1).astype(int)
+    assert adjusted_rand_index(trees[found != -2], found[found != -2], noise="alone") >= 0.55
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -79,3 +132,14 @@ def test_links(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
             ]
+
+
+@pytest.mark.parametrize("command", ["cluster", "predict", "suggest"])
+def test_every_flag_is_in_the_manual(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    flags, documented = (
+        set(re.findall(r"--[a-z][a-z-]+", text))
+        for text in (capsys.readouterr().out, (ROOT / "docs/command.md").read_text("utf-8"))
+    )
+    assert flags <= documented

@@ -91,6 +91,7 @@ class Labelling:
             skipped_rows=self.n_rows - self.n_usable,
             noise_rows=self.n_noise,
             clusters=n_clusters,
+            in_metres=self.features.in_metres,
             notes=self._notes(),
         )
 

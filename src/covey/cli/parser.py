@@ -29,7 +29,9 @@ _COMMANDS = {
         """covey cluster incidents.csv -o labelled.csv --plot map.png
   covey cluster trips/ --lat pickup_lat --lon pickup_lon --threshold 100m --report report.html
   covey cluster calls.csv.gz --by month --clusters hotspots.geojson
-  covey cluster forest.laz --where "z > 5" --threshold 1m -o crowns.laz
+  covey cluster crimes.xlsx --max-radius 200m --n-clusters 20 --summarize kind --report top.html
+  covey cluster quakes.csv --threshold 10km --time time --window 1d --clusters swarms.csv
+  covey cluster forest.laz --where "z > 5" --columns x,y --max-radius 4m -o crowns.laz
   covey cluster texts.parquet -o topics.parquet""",
     ),
     "predict": (

@@ -17,7 +17,7 @@ from covey.cli.keys import group_keys
 from covey.cli.memory import most_rows_held
 from covey.cli.methods import Params, params_from
 from covey.cli.scan import Cursor, Scan, scan_rows
-from covey.cli.timed import time_column, with_time
+from covey.cli.timed import time_column, with_stays, with_time
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.errors import CoveyError
 from covey.core.metrics import spatial
@@ -26,6 +26,7 @@ from covey.core.scaling import measure_scaling
 from covey.core.table import ClusterTable, Totals
 from covey.io.reader import ReadOptions
 from covey.io.source import Source, open_source
+from covey.io.times import holds_dates
 from covey.io.values import Values
 
 Labeller = Callable[[Floats, int], Labels]
@@ -147,6 +148,9 @@ def _scan(features: Features, params: Params, options: Namespace) -> Scan:
     scan = scan_rows(features, 0 if options.engine else most)
     if needs_all and not scan.whole:
         raise too_many
+    source = features.source
+    if options.weight and scan.whole and holds_dates(source, source.find(options.weight)):
+        scan = scan._replace(whole=with_stays(scan.whole, source, options.by))
     if options.weight and scan.whole and not scan.whole.weights.any():
         raise CoveyError(f"Every weight in {options.weight} is 0, so there is nothing to cluster.")
     return scan

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from covey.cli.features import Features
+from covey.cli.keys import read_key
 from covey.cli.labelling import Labelling
 from covey.cli.methods import method_of
 from covey.cli.pipeline import Clustering, Pipeline
 from covey.cli.table import ClusterLines, largest_clusters
+from covey.cli.timed import as_times
 from covey.core.arrays import Floats, Labels
 from covey.core.errors import CoveyError
 from covey.core.metrics import embed, spatial
@@ -39,10 +41,10 @@ _FLAGS_SHOWN = ("scale", "by", "where", "weight", "engine")
 def check_results(job: Pipeline) -> None:
     """Refuse what could not be written, before the work starts."""
     options, features = job.options, job.features
-    for name in [*(options.show or []), *(options.summarize or [])]:
-        job.source.find(name)
-        if not _has_lines(job):
-            raise CoveyError("--summarize and --show add to a table. Give --clusters or --report.")
+    named = [job.source.find(name) for name in options.show or []]
+    named += [read_key(job.source, text, "--summarize").name for text in options.summarize or []]
+    if named and not _has_lines(job):
+        raise CoveyError("--summarize and --show add to a table. Give --clusters or --report.")
     kind = options.clusters and output_format(options.clusters, TABLE_FORMATS)
     if kind not in GEO_FORMATS:
         return
@@ -243,6 +245,6 @@ def _write_report(
     # The page is passed on, and what was noted about the input files names their folders.
     notes = [note for note in summary.notes if note not in job.notes]
     summary = replace(summary, input=job.source.short_name, notes=notes)
-    html = render_page(summary, settings, lines, dots, shapes, job.features.in_metres)
+    html = render_page(summary, settings, lines, dots, shapes)
     with staging.open(job.options.report) as file:
         file.write(html.encode())

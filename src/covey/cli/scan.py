@@ -60,8 +60,8 @@ def no_usable_row(features: Features) -> CoveyError:
     time = "" if features.places is features.values else ", and a time"
     return CoveyError(
         f"No row of {features.source.name} is usable: in {features.describe(0)}. A row needs "
-        f"{_NEEDS[features.metric]}{time}. Name the right columns with --columns, or --lat and --lon; "
-        "projected ones need --crs."
+        f"{_NEEDS[features.metric]}{time}. Name the right columns with --columns, or --lat and "
+        "--lon; projected ones need --crs."
     )
 
 

@@ -5,18 +5,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
+from covey.cli.keys import read_key
 from covey.cli.pipeline import Clustering, Pipeline
 from covey.cli.scan import Cursor
-from covey.cli.timed import as_times
 from covey.core.arrays import Labels
 from covey.core.errors import CoveyError
 from covey.core.labels import NOISE
+from covey.io.csv.lines import as_text
 from covey.io.geometry import with_wkt
-from covey.io.groups import coded_texts
+from covey.io.groups import Key, coded_texts
 from covey.io.kinds import holds_numbers
 from covey.io.reader import Batch
 from covey.io.source import Source
-from covey.io.times import Times, holds_times
+from covey.io.times import Times, holds_dates
 from covey.io.values import Values
 from covey.jit.progress import track_rows
 from covey.jit.threads import read_ahead
@@ -26,19 +27,29 @@ Feed = Callable[[pa.Table, Labels], None]
 
 
 def summarize(job: Pipeline, clustering: Clustering) -> dict[str, Digest]:
-    """Return a digest of each column that the flag names, and of the dates that --time does."""
-    times = [] if as_times(job.features, np.empty(0)) is None else [job.options.time]
-    names = list(dict.fromkeys(map(job.source.find, [*times, *(job.options.summarize or [])])))
-    started = {name: _digest(job.source, name, clustering.n_clusters) for name in names}
+    """Return a digest of each column that the flag names, and of dates in --time or --weight."""
+    flags = (job.options.time, job.options.weight)
+    times = [name for name in flags if name and holds_dates(job.source, job.source.find(name))]
+    asked = [*times, *(job.options.summarize or [])]
+    keys = [read_key(job.source, text, "--summarize") for text in asked]
+    names = list(dict.fromkeys(key.name for key in keys))
+    started = {
+        "_".join(filter(None, key)): _digest(job.source, key, clustering.n_clusters) for key in keys
+    }
     for cells, labels in _labelled_cells(job, clustering, names) if names else ():
         for _, feed in started.values():
             feed(cells, labels)
     return {name: digest for name, (digest, _) in started.items()}
 
 
-def _digest(source: Source, name: str, n_clusters: int) -> tuple[Digest, Feed]:
-    kind = source.schema.field(name).type
-    if holds_times(source, name) and not (pa.types.is_duration(kind) or pa.types.is_time(kind)):
+def _digest(source: Source, key: Key, n_clusters: int) -> tuple[Digest, Feed]:
+    (name, part), kind = key, source.schema.field(key.name).type
+    if part:
+        parts, clock = Commonest(n_clusters), key.times(source)
+        return parts, lambda cells, labels: parts.add(
+            as_text(clock.part(cells[name], part)), labels
+        )
+    if holds_dates(source, name):
         period, times = Period(n_clusters, getattr(kind, "tz", None)), Times(source, name)
         return period, lambda cells, labels: period.add(times.seconds(cells[name]), labels)
     is_amount = holds_numbers(source, name) and not any(map(_is_code, source.texts(name)))

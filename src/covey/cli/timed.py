@@ -1,4 +1,4 @@
-"""--time: one more column after the coordinates, for --window."""
+"""Times in a run: after the coordinates for --window, and as the --weight of a track."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from covey.cli.features import Features
+from covey.cli.features import Block, Features
+from covey.cli.keys import group_keys
 from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
 from covey.core.scaling import Scaling
 from covey.core.words import listed
+from covey.io.groups import read_groups
 from covey.io.kinds import holds_numbers
 from covey.io.source import Source
-from covey.io.times import holds_times
+from covey.io.times import holds_dates, holds_times
 from covey.io.values import TimedValues
 
 
@@ -51,7 +53,19 @@ def as_times(features: Features, seconds: Floats) -> pa.Array | None:
     if not isinstance(features.values, TimedValues):
         return None
     source, name = features.source, features.values.names[-1]
-    kind = source.schema.field(name).type
-    if not holds_times(source, name) or pa.types.is_duration(kind) or pa.types.is_time(kind):
+    if not holds_dates(source, name):
         return None
-    return pa.array(np.rint(seconds).astype(np.int64), pa.timestamp("s", getattr(kind, "tz", None)))
+    zone = getattr(source.schema.field(name).type, "tz", None)
+    return pa.array(np.rint(seconds).astype(np.int64), pa.timestamp("s", zone))
+
+
+def with_stays(whole: Block, source: Source, by: list[str] | None) -> Block:
+    """Turn weights that are times into the seconds until the next row of the same group.
+
+    Many loggers record nothing while they stand still, so a stop shows in its time, not its rows.
+    """
+    times, stays = whole.weights, np.zeros(len(whole.weights))
+    groups = read_groups(source, group_keys(source, by))[0][whole.fine] if by else stays.copy()
+    order = np.lexsort((times, groups))
+    stays[order[:-1]] = np.where(np.diff(groups[order]) == 0, np.diff(times[order]), 0)
+    return whole._replace(weights=stays)

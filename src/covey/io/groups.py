@@ -18,6 +18,9 @@ class Key(NamedTuple):
     name: str
     part: str | None = None  # of a time
 
+    def times(self, source: Source) -> Times:
+        return Times(source, self.name, needs_day=self.part not in ("year", "hour"))
+
 
 def read_groups(source: Source, keys: Sequence[Key]) -> tuple[Indices, pa.Array]:
     """Return each row's code, and the text that each code stands for, such as "Theft, 2024"."""
@@ -48,7 +51,7 @@ def tidy(text: str) -> str:
 def _read(source: Source, key: Key) -> tuple[Indices, pa.Array]:
     known: dict[str, int] = {}
     codes = [np.empty(0, np.int64)]
-    times = Times(source, key.name, key.part not in ("year", "hour")) if key.part else None
+    times = key.times(source) if key.part else None
     for batch in source.batches([key.name]):
         cells = batch.cells[key.name].combine_chunks()
         indices, texts = coded_texts(

@@ -33,6 +33,12 @@ def holds_times(source: Source, name: str) -> bool:
     return sum(bool(_TIME.match(text.strip())) for text in texts) >= _TIME_SHARE * len(texts) > 0
 
 
+def holds_dates(source: Source, name: str) -> bool:
+    """Whether a column holds moments, and not durations or times of day."""
+    kind = source.schema.field(name).type
+    return holds_times(source, name) and not (pa.types.is_duration(kind) or pa.types.is_time(kind))
+
+
 class Times:
     """Reads one column of times. A cell that is no time is like an empty one."""
 

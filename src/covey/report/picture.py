@@ -162,6 +162,8 @@ def _frame(axes: Axes, canvas: Canvas, title: str) -> None:
     outside = f"{canvas.outside:,} out of view" if canvas.outside else ""
     axes.set_title("; ".join(filter(None, [title, outside])), size=10, loc="left", parse_math=False)
     axes.tick_params(labelsize=8)
+    if view.plane and not view.geo:  # eastings and northings are read whole
+        axes.ticklabel_format(useOffset=False, scilimits=(-4, 9))
     if view.geo:
         axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{(x + 180) % 360 - 180:.8g}°"))
         axes.yaxis.set_major_formatter(FuncFormatter(lambda y, _: f"{y:.8g}°" * bool(abs(y) <= 90)))

@@ -24,6 +24,7 @@ class RunSummary:
     skipped_rows: int  # without usable coordinates
     noise_rows: int
     clusters: int
+    in_metres: bool = False  # the distances, as for geo and scans
     groups: int | None = None
     weight: str | None = None  # the column whose sums the sizes are
     largest: list[dict[str, Any]] = field(default_factory=list)
@@ -74,7 +75,7 @@ class RunSummary:
         return self.distance(value) if name in DISTANCES else _short(value)
 
     def distance(self, value: float | str) -> str:
-        if self.metric != "geo" or isinstance(value, str):
+        if not self.in_metres or isinstance(value, str):
             return _short(value)
         return f"{_short(value / 1000)} km" if value >= 1000 else f"{_short(round(value, 4))} m"
 

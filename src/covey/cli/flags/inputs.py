@@ -75,7 +75,12 @@ def add_groups(parser: ArgumentParser) -> None:
         help="cluster the rows of each value of these columns on their own. For a part of a time, "
         "write COLUMN:year, month, date, weekday or hour",
     )
-    add("--weight", metavar="COLUMN", help="CFPlus only: how many rows each row stands for")
+    add(
+        "--weight",
+        metavar="COLUMN",
+        help="CFPlus only: how many rows each row stands for; for a track's times, the "
+        "seconds until the next row",
+    )
 
 
 def add_truth(parser: ArgumentParser) -> None:

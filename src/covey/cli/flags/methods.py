@@ -45,7 +45,8 @@ def _flag_for(field: Field[Any]) -> dict[str, Any]:
     }
     kind, metavar = kinds.get(field.name, (int, "N"))
     purpose += "" if field.default is None else f" (default: {field.default})"
-    return {"type": or_auto(kind), "metavar": metavar, "help": purpose}
+    kind = kind if field.name in ("max_radius", "window") else or_auto(kind)
+    return {"type": kind, "metavar": metavar, "help": purpose}
 
 
 def _distance(text: str) -> Distance:

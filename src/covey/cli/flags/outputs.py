@@ -37,7 +37,7 @@ def add_cluster_outputs(parser: ArgumentParser) -> None:
         metavar="COLUMN",
         action="append",
         help="add to the table of clusters this column's sum and mean, commonest values, or first "
-        "and last time; may be repeated",
+        "and last time; COLUMN:hour and so on as for --by. May be repeated",
     )
     add(
         "--show",

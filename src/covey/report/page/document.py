@@ -62,9 +62,10 @@ def make_report(
         skipped_rows=0,
         noise_rows=int(np.count_nonzero(labelled.labels < 0)),
         clusters=labelled.n_clusters,
+        in_metres=view.geo,
     )
     lines = pa.table({name: cells[:MOST_LINES] for name, cells in page_columns(columns).items()})
-    report = Report(render_page(summary, settings, lines, dots, shapes, view.geo))
+    report = Report(render_page(summary, settings, lines, dots, shapes))
     report.clusters = pd.DataFrame(columns)
     if path is not None:
         with Staging([path]) as staging, staging.open(path) as file:

@@ -36,13 +36,12 @@ def render_page(
     clusters: pa.Table,
     dots: Dots,
     shapes: Shapes | None,
-    in_metres: bool,
 ) -> str:
     """Return the report. `clusters` is the top of the table of clusters."""
     view, streets = dots.view, _STREETS if dots.view.geo else {}
     data = {
         "geo": view.geo,
-        "metres": in_metres,
+        "metres": summary.in_metres,
         "view": {"low": view.low.tolist(), "high": view.high.tolist(), "shape": view.shape},
         "axes": list(view.titles),
         "grid": {"origin": dots.origin.tolist(), "step": dots.step.tolist()},
