@@ -12,7 +12,7 @@ import numpy as np
 from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.labels import NOISE
 from covey.hierarchy.borders import Borders, NodeGraph, find_borders, square_between
-from covey.hierarchy.constants import CUT, LONGEST_LINK
+from covey.hierarchy.constants import CLIMB_SHARE, CUT, LONGEST_LINK
 from covey.hierarchy.density import STEPS, half_of, rounded
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
@@ -59,7 +59,7 @@ def find_basins(graph: NodeGraph, field: Field, climbs: bool = True) -> BasinGra
             graph.blocks(),
         )
     uphill = np.where(core, np.arange(len(core), dtype=np.int32), NOISE)
-    steps = max(round(0.22 * k), 1) * climbs * (k > 0)  # a longer step could cross a narrow gap
+    steps = max(round(CLIMB_SHARE * k), 1) * climbs * (k > 0)
     parallel_map(
         lambda span: _climb(
             points, neighbors, linked[span], core, heights, steps, span.start, uphill

@@ -14,9 +14,8 @@ from covey.neighbors.shared import NOT_MUTUAL, Shared
 from covey.neighbors.tree import Stored
 
 # The columns of `Borders.sums`. Over its pairs: their number, how many are linked, what they share,
-# and how short they are, from 0 to 1. Over the rows of each pair's lighter end: their number, and
-# the height of its lower end.
-CROSSINGS, LINKS, OVERLAPS, SHORTNESS, SADDLE_ROWS, SADDLES = range(6)
+# and how short they are, from 0 to 1.
+CROSSINGS, LINKS, OVERLAPS, SHORTNESS = range(4)
 
 _RECENT = 1 << 12  # how many borders a block remembers; a power of two
 
@@ -47,13 +46,13 @@ class Borders(NamedTuple):
 
 def find_borders(graph: NodeGraph, basin: Labels, heights: Floats) -> Borders:
     """Sum up the borders, from each side that is in this partition. NOISE has none."""
-    points, weights, around, _, neighbors, shared, linked = graph
-    nodes = points, weights, heights, np.exp(-around.near_radii), basin
+    points, _, around, _, neighbors, shared, linked = graph
+    nodes = points, heights, np.exp(-around.near_radii), basin
 
     def find(span: slice) -> Borders:
         most = shared[span].size
         first, second = np.empty((2, most), np.int64)
-        found = Borders(first, second, np.empty(most), np.empty((most, SADDLES + 1)))
+        found = Borders(first, second, np.empty(most), np.empty((most, SHORTNESS + 1)))
         lists, recent = (neighbors, shared[span], linked[span]), np.zeros(_RECENT, np.int64)
         used = _find_borders(*nodes, *lists, span.start, recent, found)
         return Borders._make(part[:used].copy() for part in found)
@@ -93,7 +92,6 @@ def square_between(points: Stored, first: int, second: int) -> float:
 @kernel
 def _find_borders(
     points: Stored,
-    weights: Floats,
     heights: Floats,
     closeness: Floats,
     basin: Labels,
@@ -113,18 +111,13 @@ def _find_borders(
             if (common != NOT_MUTUAL) & (theirs != own) & (theirs != NOISE):
                 entry = _entry_for(min(own, theirs), max(own, theirs), recent, found, used)
                 used, total = max(used, entry + 1), found.sums[entry]
-                saddle, rows = (
-                    min(heights[node], heights[other]),
-                    min(weights[node], weights[other]),
-                )
+                saddle = min(heights[node], heights[other])
                 length = square_between(points, node, other) * closeness[node] * closeness[other]
                 found.heights[entry] = max(found.heights[entry], saddle)
                 total[CROSSINGS] += 1
                 total[LINKS] += linked[node - first, place]
                 total[OVERLAPS] += common
                 total[SHORTNESS] += np.rint(np.exp(-2 * length) * STEPS) / STEPS
-                total[SADDLE_ROWS] += rows
-                total[SADDLES] += rows * saddle
     return used
 
 

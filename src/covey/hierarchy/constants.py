@@ -13,24 +13,21 @@ MOST_DIMENSIONS = 5.0  # in more, tiny changes of distance would pass for deep v
 SAMPLE_SIZE = 1 << 14  # points that stand for the whole; enough for a hundred clusters
 
 # The valley test
-PEAK_WEIGHT = 1.2
-OVERLAP_WEIGHT = 1.5  # a neck or a gap narrower than a list barely dents the density
-GAP_WEIGHT = 0.6  # lists reach across the gap between two lines, but no short link does
-SHORT_SHARE = 0.1  # of the links across a border in even density, as `basins` weighs them
-SHORT_PRIOR = 0.05
-DEVIATIONS = 1.1
-SMALL = 2.2
-THIN_DOUBT = 2.2  # no path leads around a chance gap in a curve
-THIN_LONG = 0.25
-CAP = 1.0
-SMOOTH = 9.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
+CLIMB_SHARE = 0.22
+OV = 1.0
+DEV = 0.88
+GAP_WEIGHT = 0.31
+SHARE = 0.1
+PRIOR = 0.05
+SMALL_DOUBT = 0.45
+THIN_DOUBT = 1.75
+SMOOTH = 9.0
 
 # The choice of clusters
 LIFE_RATE = 2.5
-PEAK_CREDIT = 1.5
-THIN_DEBIT = 0.7
-SHARE_POWER = 0.33
-LEAST_LIFE = 0.3
+PEAK_CREDIT = 2.4
+THIN_DEBIT = 1.3
+SHARE_POWER = 0.75
 
 # The background
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations

@@ -22,13 +22,14 @@ _TINY = np.finfo(np.float64).tiny
 
 
 class Neighborhoods(NamedTuple):
-    """What each node's own list says about the space around it, in logarithms but for the last."""
+    """What each node's own list says about the space around it, in logarithms but for spreads."""
 
     masses: Floats  # the mean weight of a node there, the nearest counting most
     radii: Floats  # the root mean square distance
     near_masses: Floats
     near_radii: Floats
-    spreads: Floats  # of the nearer half: the mean square of all but the last, over the last's
+    spreads: Floats  # the mean square of all distances but the last, over the last's
+    near_spreads: Floats
 
     def heights(self, dimension: float) -> Floats:
         return rounded(self.masses - dimension * self.radii)
@@ -53,11 +54,11 @@ def survey(points: Stored, weights: Floats, neighbors: Labels) -> Neighborhoods:
 
 def survey_lists(squares: Floats, lists: Labels, own: Floats, weights: Floats) -> Neighborhoods:
     """Measure nodes from their squared distances, their lists and their own weights."""
-    found = np.ones((5, len(lists)))
+    found = np.ones((6, len(lists)))
     if lists.size:
         _survey(squares, lists, own, weights, half_of(lists.shape[1]), found)
     masses, areas, near_masses, near_areas = np.log(found[:4].clip(_TINY, 1 / _TINY))
-    return Neighborhoods(masses, areas / 2, near_masses, near_areas / 2, rounded(found[4]))
+    return Neighborhoods(masses, areas / 2, near_masses, near_areas / 2, *rounded(found[4:]))
 
 
 def half_of(k: int) -> int:
@@ -85,6 +86,8 @@ def _survey(
         within, mass, area = own[node], 0.0, 0.0
         for place in range(lists.shape[1]):
             if place == half - 1:
+                found[5, node] = _spread(area / place, squares[node, place])
+            if place == lists.shape[1] - 1:
                 found[4, node] = _spread(area / place, squares[node, place])
             mass, area = mass + within, area + squares[node, place]
             within += weights[np.uint32(lists[node, place])]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Points
-from covey.core.params import Metric
+from covey.core.params import Metric, Timed
 from covey.hierarchy.background import Background, find_background
 from covey.hierarchy.borders import NodeGraph
 from covey.hierarchy.constants import MOST_DIMENSIONS, SAMPLE_SIZE
@@ -41,8 +41,9 @@ def read_field(sample: FieldSample, k: int, metric: Metric, seeks_background: bo
     """Return the field of nodes that each list k neighbours."""
     order = np.argsort(hashes_of(sample.points))  # so that sums do not depend on who sent them
     points, weights, around = sample.points[order], sample.weights[order], sample.around.take(order)
-    axes = min(_count_axes(points, _median(around.radii)), 2 if metric == "geo" else len(points))
-    dimension = min(float(dimension_of(_median(around.spreads))), axes, MOST_DIMENSIONS)
+    most = 2 + isinstance(metric, Timed) if metric == "geo" else len(points)
+    axes = min(_count_axes(points, _median(around.radii)), most)
+    dimension = min(float(dimension_of(_median(around.near_spreads))), axes, MOST_DIMENSIONS)
     if not seeks_background:
         return Field(dimension, axes, None)
     heights = around.sharp_heights(dimension)

@@ -31,7 +31,6 @@ def joins_within_clusters(
     credit = c.PEAK_CREDIT * relief / field.dimension - c.THIN_DEBIT * thinness
     nodes = np.zeros((4, len(sums) + len(children)))
     nodes[:3, : len(sums)] = rows / rows.sum(), heights / field.dimension, credit
-    nodes[2, len(sums) :] = -c.LEAST_LIFE
     within = allowed.copy()
     _select(children, levels / field.dimension, c.LIFE_RATE, c.SHARE_POWER, nodes, within)
     return within

@@ -1,10 +1,10 @@
 """The valley test: which basins are one cluster.
 
 This is persistence-based merging (ToMATo, Chazal et al. 2013) on pooled evidence. A valley's depth
-adds up how far the density falls from the lower side to the border, at its best saddle and on
-average; how much less neighbours share across it than inside (Jarvis and Patrick 1973); and how few
-of the links across it are short. Two groups stay apart if that is more than `valley` asks for, by
-more than counting noise explains. Each group joins across its shallowest valley first.
+adds up how far the density falls from the lower peak to the highest saddle; how much less
+neighbours share across it than inside (Jarvis and Patrick 1973); and how few of the links across it
+are short. Two groups stay apart if that is more than `valley` asks for, by more than counting noise
+explains. Each group joins across its highest saddle first.
 """
 
 import math
@@ -15,33 +15,16 @@ from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Mask
 from covey.core.unionfind import find
-from covey.jit.decorators import inline, kernel
 from covey.hierarchy import constants
-from covey.hierarchy.basins import (
-    EXPECTED,
-    HEIGHTS,
-    NODES,
-    PAIRS,
-    ROUGHNESS,
-    ROWS,
-    SHARED,
-    SPREADS,
-    Basins,
-)
-from covey.hierarchy.borders import (
-    CROSSINGS,
-    LINKS,
-    OVERLAPS,
-    SADDLE_ROWS,
-    SADDLES,
-    SHORTNESS,
-    Borders,
-)
+from covey.hierarchy.basins import HEIGHTS, NODES, PAIRS, ROUGHNESS, ROWS, SHARED, SPREADS, Basins
+from covey.hierarchy.borders import CROSSINGS, LINKS, OVERLAPS, SHORTNESS, Borders
 from covey.hierarchy.density import filled_dimension
+from covey.jit.decorators import inline, kernel
 
-PEAKS = EXPECTED + 1  # a column after those of `Basins.sums`: the height of each row's peak
 _OPEN, _CROSSED, _GONE = range(3)
 _SCRAMBLER = 0x2545_F491_4F6C_DD1D
+
+States = NDArray[np.int8]
 
 
 class Rules(NamedTuple):
@@ -82,17 +65,14 @@ class _Test(NamedTuple):
     unit: float
     asked: float  # the depth that `valley` asks for
     log_nodes: float
-    peak_weight: float
-    overlap_weight: float
     gap_weight: float
-    short_share: float
-    short_prior: float
-    deviations: float
-    small: float
+    small_doubt: float
     thin_doubt: float
-    thin_long: float
     smooth: float
-    cap: float
+    ov: float
+    dev: float
+    share: float
+    prior: float
 
 
 class _Groups(NamedTuple):
@@ -100,23 +80,23 @@ class _Groups(NamedTuple):
 
     parents: Indices
     sums: Floats
-    shallowest: Indices  # of its borders that can be crossed, or -1
+    peaks: Floats
+    way_out: Indices  # the highest of its borders that can be crossed, or -1
     rounds: Indices  # the last in which it changed
 
 
 def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rules) -> Merged:
     """Join basins in rounds, until every valley that is left is deep enough."""
-    c, count = constants, len(basins.peaks)
-    sums = np.column_stack([basins.sums, basins.heights * basins.sums[:, ROWS]])
-    groups = _Groups(np.arange(count), sums, *np.zeros((2, count), np.int64))
-    order = np.argsort(-borders.heights, kind="stable")  # so that of pooled ones the first is highest
+    count, sums = len(basins.peaks), basins.sums.copy()
+    groups = _Groups(np.arange(count), sums, basins.heights.copy(), *np.zeros((2, count), np.int64))
+    order = np.argsort(-borders.heights, kind="stable")
     borders = Borders._make(part.take(order, axis=0) for part in borders)
     valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
     asked = -math.log(rules.valley) if rules.valley else math.inf
     known = rules.n_neighbors, dimension, rules.unit, asked, math.log(max(sums[:, NODES].sum(), 1))
-    weights = c.PEAK_WEIGHT, c.OVERLAP_WEIGHT, c.GAP_WEIGHT, c.SHORT_SHARE, c.SHORT_PRIOR
-    doubts = c.DEVIATIONS, c.SMALL, c.THIN_DOUBT, c.THIN_LONG, c.SMOOTH, c.CAP
-    test = _Test._make(map(float, (*known, *weights, *doubts)))
+    tuned = constants.GAP_WEIGHT, constants.SMALL_DOUBT, constants.THIN_DOUBT, constants.SMOOTH
+    c = constants
+    test = _Test._make(map(float, (*known, *tuned, c.OV, c.DEV, c.SHARE, c.PRIOR)))
     live, states = np.arange(len(order)), np.zeros(len(order), np.int8)
     slots = np.empty(2 << len(order).bit_length(), np.int64)
     _merge(groups, borders, valleys, test, live, states, slots)
@@ -132,22 +112,19 @@ def _merge(
     valleys: Valleys,
     test: _Test,
     live: Indices,
-    states: NDArray[np.int8],
+    states: States,
     slots: Indices,
 ) -> None:
     count, number = len(live), 0
     while True:
         for border in live[:count]:
-            groups.shallowest[borders.first[border]] = groups.shallowest[borders.second[border]] = -1
-        for border in live[:count]:
+            groups.way_out[borders.first[border]] = groups.way_out[borders.second[border]] = -1
+        for border in live[:count][::-1]:
             first, second = borders.first[border], borders.second[border]
             if max(groups.rounds[first], groups.rounds[second]) == number:
-                _measure(groups.sums[first], groups.sums[second], borders, border, test, valleys)
+                _measure(groups, borders, border, test, valleys)
             if valleys.depths[border] < valleys.needed[border] and borders.sums[border, LINKS]:
-                for side in (first, second):
-                    best = groups.shallowest[side]
-                    if best < 0 or valleys.depths[border] < valleys.depths[best]:
-                        groups.shallowest[side] = border
+                groups.way_out[first] = groups.way_out[second] = border
         number += 1
         if not _cross(groups, borders, live[:count], states, number):
             break
@@ -157,10 +134,8 @@ def _merge(
 
 
 @inline
-def _cross(
-    groups: _Groups, borders: Borders, live: Indices, states: NDArray[np.int8], number: int
-) -> bool:
-    """Cross the valleys that are the shallowest of their smaller side. Return whether any was.
+def _cross(groups: _Groups, borders: Borders, live: Indices, states: States, number: int) -> bool:
+    """Cross the borders that are the way out of their smaller side. Return whether any was.
 
     The larger side has no say, or two clusters could meet in a speck that lies between them.
     """
@@ -169,7 +144,7 @@ def _cross(
         small, large = borders.second[border], borders.first[border]
         if groups.sums[large, NODES] < groups.sums[small, NODES]:
             small, large = large, small
-        if groups.shallowest[small] == border:
+        if groups.way_out[small] == border:
             groups.parents[small], states[border], crossed = large, _CROSSED, True
             borders.first[border] = small
     for border in live:
@@ -177,6 +152,7 @@ def _cross(
             small = borders.first[border]
             root = find(groups.parents, small)
             groups.rounds[root] = number
+            groups.peaks[root] = max(groups.peaks[root], groups.peaks[small])
             for column in range(groups.sums.shape[1]):
                 groups.sums[root, column] += groups.sums[small, column]
     return crossed
@@ -184,10 +160,10 @@ def _cross(
 
 @inline
 def _pool(
-    groups: _Groups, borders: Borders, live: Indices, states: NDArray[np.int8], slots: Indices, number: int
+    groups: _Groups, borders: Borders, live: Indices, states: States, slots: Indices, number: int
 ) -> int:
     """Add up the borders that now lie between the same groups. Return how many are left."""
-    size, count = 2, 0
+    size, count, parents = 2, 0, groups.parents
     while size < 2 * len(live):
         size *= 2
     for slot in range(size):
@@ -195,7 +171,7 @@ def _pool(
     for border in live:
         if states[border] == _CROSSED:
             continue
-        ends = find(groups.parents, borders.first[border]), find(groups.parents, borders.second[border])
+        ends = find(parents, borders.first[border]), find(parents, borders.second[border])
         first, second = min(ends), max(ends)
         borders.first[border], borders.second[border], twin = first, second, -1
         if first != second and max(groups.rounds[first], groups.rounds[second]) == number:
@@ -215,26 +191,24 @@ def _pool(
 
 
 @inline
-def _measure(
-    one: Floats, other: Floats, borders: Borders, border: int, test: _Test, valleys: Valleys
-) -> None:
+def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valleys: Valleys) -> None:
     """Write down a valley's depth, and the depth that it needs."""
-    sums, crossings = borders.sums[border], borders.sums[border, CROSSINGS]
+    first, second, across = borders.first[border], borders.second[border], borders.sums[border]
+    one, other = groups.sums[first], groups.sums[second]
     nodes, rows = one[NODES] + other[NODES], one[ROWS] + other[ROWS]
     filled = filled_dimension((one[SPREADS] + other[SPREADS]) / nodes)
-    lower = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
-    peaks = min(one[PEAKS] / one[ROWS], other[PEAKS] / other[ROWS])
-    fall = lower - sums[SADDLES] / sums[SADDLE_ROWS] + test.peak_weight * (peaks - borders.heights[border])
+    fall = min(groups.peaks[first], groups.peaks[second]) - borders.heights[border]
     # Each of two neighbours counts in its own list.
     inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
-    overlap = np.log(inside / (sums[OVERLAPS] / crossings + 2))
-    gap = np.log(test.short_share * (crossings + test.k) / (sums[SHORTNESS] + test.short_prior))
-    depth = fall * min(filled / test.dimension, 1) + test.overlap_weight * overlap + test.gap_weight * gap
+    overlap = np.log(inside / (across[OVERLAPS] / across[CROSSINGS] + 2))
+    gap = np.log(test.share * (across[CROSSINGS] + test.k) / (across[SHORTNESS] + test.prior))
+    depth = fall * min(filled / test.dimension, 1) + test.ov * overlap + test.gap_weight * gap
 
-    smaller = min(one[NODES], other[NODES])
-    noise = min(test.smooth * (one[ROUGHNESS] + other[ROUGHNESS]) / rows, test.cap)
-    noise = min(noise, test.cap / np.sqrt(max(rows / test.unit / nodes, 1)))
-    thin = max(2 - filled, 0) / (1 + crossings / test.k**2) * (1 + test.thin_long * np.log1p(smaller / test.k))
-    doubt = test.deviations + test.small * np.sqrt(test.log_nodes / smaller) + test.thin_doubt * thin
+    roughness = test.smooth * (one[ROUGHNESS] + other[ROUGHNESS]) / rows
+    noise = min(roughness, 1 / np.sqrt(max(rows / test.unit / nodes, 1)))
+    small = np.sqrt(test.log_nodes / min(one[NODES], other[NODES]))
+    thin = max(2 - filled, 0) / (1 + across[CROSSINGS] / test.k**2)
+    doubt = test.dev + test.small_doubt * small + test.thin_doubt * thin
     valleys.depths[border], valleys.needed[border] = depth, test.asked + noise * doubt
-    valleys.heights[border], valleys.rows[border] = lower, min(one[ROWS], other[ROWS])
+    valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
+    valleys.rows[border] = min(one[ROWS], other[ROWS])
