@@ -1,16 +1,17 @@
 """From summarised rows to the cluster tree: which places are dense, and which are linked."""
 
-import math
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from covey.cfplus import constants
+from covey.cfplus.cores import hosts_of
 from covey.cfplus.erc import are_linked, link_components
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree as build_cf_tree
 from covey.cfplus.tree.entries import Entries
-from covey.core.arrays import Floats, Indices, Labels, Mask
+from covey.core.arrays import Indices, Labels
 from covey.core.labels import NOISE, relabel
 from covey.core.params import Auto
 from covey.core.table import total_points
@@ -21,8 +22,7 @@ from covey.hierarchy.field import field_of
 from covey.hierarchy.grow import flat_tree, tree_of_nodes
 from covey.hierarchy.tree import ClusterTree
 from covey.hierarchy.valleys import Rules
-from covey.jit.threads import spans
-from covey.neighbors.search import nearest, search_own
+from covey.neighbors.search import search_own
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import Tree, build_tree
 
@@ -41,18 +41,19 @@ def group_entries(
     tree = build_tree(counted.means)
     if params.min_samples in ("auto", 1):
         return _group_dense(counted, tree, threshold, params)
-    is_dense = _dense_places(tree, counted.weights[tree.order], threshold, int(params.min_samples))
-    dense, sparse = tree.order[is_dense], tree.order[~is_dense]
-    leaves = np.full(entries.size, NOISE, np.int32)
+    least = int(params.min_samples) * (1 - 1e-9)  # for weights that are shares
+    hosts = hosts_of(tree, counted.weights[tree.order], threshold, least)
+    dense = np.flatnonzero(hosts == np.arange(len(hosts)))
+    leaves = np.full(entries.size + 1, NOISE, np.int32)
     if not len(dense):
-        return Grouping(leaves, ClusterTree.flat(np.empty(0)), params.min_samples)
-    tree = build_tree(counted.means[dense])
-    hosts, squares = nearest(tree, counted.means[sparse])
-    sparse, hosts = sparse[squares <= threshold**2], hosts[squares <= threshold**2]
+        return Grouping(leaves[:-1], ClusterTree.flat(np.empty(0)), params.min_samples)
+    cores = counted.take(tree.order[dense])
     # Whether a cluster is large enough is known only with its border, once its rows are counted.
-    found = _group_dense(counted.take(dense), tree, threshold, replace(params, min_cluster_size=1))
-    leaves[dense], leaves[sparse] = found.leaves, found.leaves[hosts]
-    return found._replace(leaves=leaves)
+    unsized = replace(params, min_cluster_size=1)
+    found = _group_dense(cores, build_tree(cores.means), threshold, unsized)
+    leaves[dense] = found.leaves
+    leaves[tree.order] = leaves[hosts]  # the last is for those with no host
+    return found._replace(leaves=leaves[:-1])
 
 
 def group_components(entries: Entries, components: Indices, unit: float, least: float) -> Grouping:
@@ -70,7 +71,10 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
         groups[linking.sources] = link_components(linking, threshold)
         return group_components(entries, groups, 1, 1)._replace(min_samples=params.min_samples)
     nodes = entries.take(tree.order)
-    neighbors = search_own(tree, usual_neighbors(nodes.size)).indices
+    k = usual_neighbors(nodes.size)
+    k = max(round(k / (nodes.weights.mean() / _observation(nodes)) ** constants.K_POWER), min(k, constants.K_LEAST))
+    k = min(k, usual_neighbors(nodes.size))
+    neighbors = search_own(tree, k).indices
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
     linked, core = are_linked(nodes, neighbors, threshold), np.ones(nodes.size, np.bool_)
     graph = NodeGraph(nodes.means, nodes.weights, around, core, neighbors, shared, linked)
@@ -88,21 +92,3 @@ def _observation(entries: Entries) -> float:
     """Return the usual weight of one place. Its copies are no further evidence of density."""
     places = entries.weights[entries.spreads == 0]
     return float(np.median(places)) if len(places) else 1.0
-
-
-def _dense_places(tree: Tree, weights: Floats, threshold: float, least: int) -> Mask:
-    """Return which points have `least` rows within the threshold (Ester et al. 1996)."""
-    needed = least * (1 - 1e-9)
-    is_dense, k = weights >= needed, min(least - 1, 16)
-    doubtful = np.flatnonzero(~is_dense)
-    while len(doubtful) and len(weights) > 1:
-        again = []
-        for span in spans(len(doubtful), math.ceil((1 << 21) / k)):
-            some = doubtful[span]
-            found = search_own(tree, k, with_squares=True, positions=some)
-            is_near = found.squares <= threshold**2
-            near = np.einsum("ij,ij->i", weights.take(found.indices), is_near)
-            is_dense[some] = weights[some] + near >= needed
-            again.append(some[is_near[:, -1] & ~is_dense[some] & (k < len(weights) - 1)])
-        doubtful, k = np.concatenate(again), 4 * k
-    return is_dense

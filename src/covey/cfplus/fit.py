@@ -46,7 +46,10 @@ def cluster(rows: Rows, params: CFPlusParams, weights: Floats = NO_WEIGHTS) -> C
     draft = _wide_draft(lambda: [rows], head, params, weights) or _begin(
         lambda: [rows], head, params, weights
     ).growing(lambda empty: model_of(empty.plus(rows, weights), rows.shape[1]))
-    leaves, totals = draft.leaves_and_totals(rows, weights)
+    if totals := draft.settled_totals():
+        leaves = draft.leaves_of(rows)
+    else:
+        leaves, totals = draft.leaves_and_totals(rows, weights)
     model, numbers, totals = draft.counted(totals)
     if model.hierarchy.n_leaves < len(numbers):
         relabel(leaves, numbers)
@@ -109,17 +112,19 @@ def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
     summary, tree = summary.finished()
     summariser, (entries,), unit = summary.summariser, summary.parts, summary.weight_totals.unit
     params, threshold = summariser.params, summariser.threshold
+    stream = Stream(params, n_columns, summary)
     if tree is not None:
         entries, components = tree.microclusters, link_components(tree, threshold)
         found = group_components(entries, components, unit, params.min_cluster_size)
-    else:
-        found = group_entries(entries, threshold, unit, params)
-        if summariser.halvings:
-            labels = relabel(found.leaves.copy(), found.hierarchy.labels)
-            centers = replace(summariser, halvings=0).condense(entries).means
-            entries, leaves = compacted(entries, found.leaves, labels, centers)
-            found = found._replace(leaves=leaves)
-    return CFPlusModel.of(Stream(params, n_columns, summary), entries, found, tree)
+        return CFPlusModel.of(stream, entries, found, tree)
+    found = group_entries(entries, threshold, unit, params)
+    if summariser.halvings and not (summariser.has_grid and entries.size <= summary.most_kept):
+        labels = relabel(found.leaves.copy(), found.hierarchy.labels)
+        centers = replace(summariser, halvings=0).condense(entries).means
+        entries, leaves = compacted(entries, found.leaves, labels, centers)
+        return CFPlusModel.of(stream, entries, found._replace(leaves=leaves))
+    model = CFPlusModel.of(stream, entries, found)
+    return replace(model, grid=summariser.grid) if summariser.has_grid else model
 
 
 def _wide_draft(

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from covey.cfplus.density import Grouping
-from covey.cfplus.label.cache import CACHED_CENTERS, Labeller, settled_labels
+from covey.cfplus.label.cache import CACHED_CENTERS, Labeller
+from covey.cfplus.label.cells import own_cell_labeller
 from covey.cfplus.label.nearest import Labellers, labeller, make_centers
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.summary.grid import MAX_DIMENSIONS
+from covey.cfplus.summary.grid import MAX_DIMENSIONS, Grid
 from covey.cfplus.summary.stream import Stream
 from covey.cfplus.tree.build import CFTree, Index, build_tree
 from covey.cfplus.tree.entries import Entries
 from covey.cfplus.tree.search import Centers
 from covey.core.arrays import Floats, Labels, Points, Rows
+from covey.core.errors import CoveyError
 from covey.core.labels import NOISE, relabel
 from covey.core.metrics import from_chord, map_blocks, to_chord, unembed
 from covey.core.model import State, check_columns
@@ -39,13 +41,14 @@ class Microclusters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CFPlusModel(TreeModel):
-    """Labelled microclusters. A row takes the label of the nearest centre."""
+    """Labelled microclusters. A row takes the label of its own cell, or of the nearest centre."""
 
     stream: Stream  # what `partial_fit` goes on from
     threshold: float  # in the user's units
     min_samples: int | Auto
     entries: Entries
     tree: CFTree | None = field(default=None, repr=False)  # of `entries`, if one is at hand
+    grid: Grid | None = field(default=None, kw_only=True)  # if `entries` are its cells
 
     @classmethod
     def of(
@@ -114,18 +117,8 @@ class CFPlusModel(TreeModel):
         return leaves, reduce(Totals.plus, map_blocks(block, rows, self.metric, "Labelling", size))
 
     def settled_totals(self) -> Totals | None:
-        """Return the totals of the leaves without reading them, if no cell of theirs is in doubt.
-
-        The summary must be that of `Summary.finished`.
-        """
-        summary = self.stream.summary
-        if summary is None or not summary.summariser.has_grid:
-            return None
-        (cells,) = summary.parts
-        labels = settled_labels(*self._search, summary.summariser.grid, cells.means)
-        if labels is None:
-            return None
-        return total_points(cells.means, labels, self.hierarchy.n_leaves, cells.weights)
+        """Return the totals of the leaves without reading the rows, if each stays in its cell."""
+        return self.leaf_totals() if self.grid and not self.params.assign_all else None
 
     def leaf_totals(self) -> Totals:
         """Return the totals of the leaves that the microclusters imply."""
@@ -150,7 +143,8 @@ class CFPlusModel(TreeModel):
     def to_state(self) -> State:
         stream, tree = self.stream.to_state(), tree_state(self.leaves, self.hierarchy)
         arrays = stream.arrays | tree.arrays | self.entries.to_arrays("microcluster")
-        return State(stream.values | tree.values | self.chosen, arrays)
+        grid = {"grid": [self.grid.side, *self.grid.offset]} if self.grid else {}
+        return State(stream.values | tree.values | self.chosen | grid, arrays)
 
     @classmethod
     def from_state(cls, state: State) -> "CFPlusModel":
@@ -163,6 +157,11 @@ class CFPlusModel(TreeModel):
         threshold, least = float(state.values["threshold"]), state.values.get("min_samples", 1)
         replace(stream.params, threshold=threshold, min_samples=least)  # checks them
         model = cls(stream, threshold, least, entries, **tree_from_state(state, entries.weights))
+        if "grid" in state.values:
+            side, x, y, z = map(float, state.values["grid"])
+            if not (side > 0 and np.isfinite(side + x + y + z)) or stream.dimensions > MAX_DIMENSIONS:
+                raise CoveyError("The grid does not match the microclusters.")
+            return replace(model, grid=Grid(side, (x, y, z)))
         if "reach" not in state.arrays:
             return model
         from covey.cfplus.wide.model import WideCFPlusModel
@@ -177,18 +176,24 @@ class CFPlusModel(TreeModel):
         # With many microclusters a row can cost a search, and Ctrl-C waits for a block.
         most = block_rows(rows, 0)
         if rows.shape[1] <= MAX_DIMENSIONS:
-            return most if self.entries.size <= CACHED_CENTERS else 1 << 20
+            return most if self.grid or self.entries.size <= CACHED_CENTERS else 1 << 20
         return max(min(most, (1 << 25) // self.entries.size), 64)
 
     def _labeller(self, rows: Rows) -> Labeller:
         check_columns(self.n_columns, rows)
-        return self._labellers.for_rows(len(rows))
+        return self._own_cells if self.grid else self._labellers.for_rows(len(rows))
+
+    @cached_property
+    def _own_cells(self) -> Labeller:
+        assert self.grid is not None
+        means, leaves = self.entries.means, self.leaves
+        if self.params.assign_all:
+            means, leaves = means[leaves != NOISE], leaves[leaves != NOISE]
+        return own_cell_labeller(self.grid, means, leaves, lambda n_rows: self._labellers.for_rows(n_rows))
 
     @cached_property
     def _labellers(self) -> Labellers:
-        summary, threshold = self.stream.summary, to_chord(self.threshold, self.metric)
-        known = summary.parts[0].means if summary and summary.parts else None
-        return Labellers(partial(labeller, *self._search, threshold, known=known))
+        return Labellers(partial(labeller, *self._search, to_chord(self.threshold, self.metric)))
 
     @cached_property
     def _search(self) -> tuple[Index, Centers]:

@@ -30,15 +30,22 @@ class Background(NamedTuple):
     unit: float  # the usual weight of one of its nodes, which counts as one observation
 
     def levels(self, points: Stored) -> Floats:
-        levels = np.zeros(len(points))
-        for factor, term in zip(self.factors, _terms(points, self.center, self.width), strict=True):
-            levels += factor * term  # term by term, so that no row's sum depends on the others
+        levels = np.full(len(points), self.factors[0])
+        slopes, bends = self.factors[1:].reshape(2, -1)
+        for column, slope, bend, middle in zip(points.T, slopes, bends, self.center, strict=True):
+            offsets = ((column - middle) / self.width).clip(-1, 1)
+            levels += (bend * offsets + slope) * offsets  # no row's sum depends on the others
         return rounded(levels.clip(self.lowest, self.highest))
 
     def is_exceeded(self, rows: Floats, expected: Floats, n_places: float) -> Mask:
-        """Return which groups hold more rows than chance would gather in any of so many places."""
-        evidence = rows * np.log(rows / expected.clip(rows / 1e9)) - rows + expected
-        return np.asarray(evidence / self.unit > np.log(n_places))
+        """Return which groups hold more rows than chance would gather among so many places.
+
+        The bar falls as more groups pass it (Benjamini and Hochberg 1995), so that a wide field is
+        judged as each of its parts would be.
+        """
+        evidence = (rows * np.log(rows / expected.clip(rows / 1e9)) - rows + expected) / self.unit
+        bars = np.log(n_places / np.arange(1, len(rows) + 1))
+        return np.asarray(evidence > bars[np.sort(evidence)[::-1] > bars].min(initial=np.inf))
 
 
 def find_background(
@@ -75,17 +82,12 @@ def _fit_level(points: Points, weights: Floats, heights: Floats, level: float) -
     points, weights, heights = points[near], weights[near], heights[near]
     center = np.median(points, axis=0)
     width = float(np.abs(points - center).max()) or 1.0
-    terms = np.array(_terms(points, center, width))
+    offsets = (points - center).T / width
+    terms = np.vstack([np.ones(len(points)), offsets, offsets**2])
     weighted = terms * (weights * np.exp(level - heights))
     factors = np.linalg.lstsq(weighted @ terms.T, weighted @ heights, 1e-6)[0].astype(float)
     levels = factors @ terms
     return Background(center, width, factors, levels.min(), levels.max(), float(np.median(weights)))
-
-
-def _terms(points: Stored, center: Floats, width: float) -> list[Floats]:
-    columns = zip(points.T, center, strict=True)
-    offsets = [((column - middle) / width).clip(-1, 1) for column, middle in columns]
-    return [np.ones(len(points)), *offsets, *(offset * offset for offset in offsets)]
 
 
 def _is_plateau(excess: Floats, weights: Floats) -> bool:

@@ -61,10 +61,12 @@ def coordinate_order(points: Stored) -> Indices:
 
 def _in_sound_groups(merged: Merged, field: Field, rules: Rules, n_nodes: int) -> Mask:
     """Return which basins are in groups that are large enough, and more than chance."""
-    rows, expected = merged.sums[merged.groups][:, [ROWS, EXPECTED]].T
+    names, groups = np.unique(merged.groups, return_inverse=True)
+    rows, expected = merged.sums[names][:, [ROWS, EXPECTED]].T
     sound: Mask = rows >= rules.min_cluster_size * _SLACK
     if field.background:
         sound &= field.background.is_exceeded(rows, expected, n_nodes / rules.n_neighbors)
+    sound = sound[groups]
     if np.count_nonzero(sound) >= (wanted := rules.n_clusters or 0):
         return sound
     if len(sound) < wanted:

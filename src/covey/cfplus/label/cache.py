@@ -30,14 +30,12 @@ from covey.cfplus.tree.search import NO_LABEL, Centers, Hits, make_hits, nearest
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.labels import NOISE
 from covey.jit.decorators import inline, kernel, step
-from covey.jit.threads import parallel_map, spans, thread_count
 
 Labeller = Callable[[Points, Labels], None]
 
 _LABEL = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
 CACHED_CENTERS = 1 << 17  # a tree of more is searched faster with the rows in order
-_JUDGED = 1 << 13  # known points that one task judges
 
 
 class _Memo(NamedTuple):
@@ -49,79 +47,31 @@ class _Memo(NamedTuple):
     center: Floats
 
 
-def cell_labeller(
-    index: Index, centers: Centers, threshold: float, n_rows: int, known: Points
-) -> Labeller:
-    """Return a labeller for about `n_rows` rows, in which each thread remembers its cells.
-
-    The cells of the `known` points are judged first and shared, or every thread would do it.
-    """
+def cell_labeller(index: Index, centers: Centers, threshold: float, n_rows: int) -> Labeller:
+    """Return a labeller for about `n_rows` rows, in which each thread remembers its cells."""
     size, dimensions = centers.means.shape
     # Small cells are more often settled, but each must be judged, which few rows do not repay.
     grid = make_grid(threshold * (1 if n_rows > 200 * size else 2), np.zeros(dimensions))
     own = threading.local()
 
-    def judge(points: Points) -> _Memo:
-        memo, unused = _blank(centers, len(points) + 1), np.empty(len(points), np.int32)
-        _label_by_cell(index, centers, grid, memo, points, unused, make_hits(index))
-        return memo
-
     def label(points: Points, labels: Labels) -> None:
         if not hasattr(own, "memo"):
-            cells, listed = sum((part.used for part in shared), np.zeros(2, int)).tolist()
-            own.memo = _blank(
-                centers, cells + min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS), listed
-            )
-            for part in shared:
-                _take_over(own.memo, part)
+            own.memo = _blank(centers, min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS))
         if size <= CACHED_CENTERS:
             _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
             return
-        order, found = _in_z_order(points, grid), np.empty_like(labels)
-        ordered = points.take(order, axis=0)
+        order = np.argsort(curve_codes(points, grid, np.zeros(dimensions)))
+        ordered, found = points.take(order, axis=0), np.empty_like(labels)
         _label_by_cell(index, centers, grid, own.memo, ordered, found, make_hits(index))
         labels[order] = found
 
-    shared: list[_Memo] = []
-    if thread_count() > 1 and _JUDGED < len(known) <= min(n_rows // 2, _MOST_CELLS):
-        known = known.take(_in_z_order(known, grid), axis=0)
-        judged = parallel_map(judge, [known[span] for span in spans(len(known), _JUDGED)])
-        shared = [memo for memo in judged if memo.used[0] < len(memo.table.cells)]  # not overrun
     return label
 
 
-def settled_labels(index: Index, centers: Centers, grid: Grid, means: Points) -> Labels | None:
-    """Return the label of the cell of each mean, or None unless each holds for all of its cell."""
-    memo, labels = _blank(centers, len(means) + 1), np.empty(len(means), np.int32)
-    hits = make_hits(index)
-    for span in spans(len(means), _JUDGED):  # one cell in doubt spares judging the rest
-        _label_by_cell(index, centers, grid, memo, means[span], labels[span], hits)
-        if memo.used.tolist() != [span.stop, 0]:
-            return None
-    return labels
-
-
-def _in_z_order(points: Points, grid: Grid) -> Indices:
-    return np.argsort(curve_codes(points, grid, np.zeros(points.shape[1])))
-
-
-def _blank(centers: Centers, cells: int, listed: int = 0) -> _Memo:
+def _blank(centers: Centers, cells: int) -> _Memo:
     size, dimensions = centers.means.shape
-    lists, used = np.empty(listed + 4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
+    lists, used = np.empty(4 * cells + size + 1, np.int64), np.zeros(2, np.int64)
     return _Memo(make_table(cells, 4), lists, used, np.empty(dimensions))
-
-
-@kernel
-def _take_over(memo: _Memo, other: _Memo) -> None:
-    for item in range(other.used[1]):
-        memo.lists[memo.used[1] + item] = other.lists[item]
-    for row in range(other.used[0]):
-        cell = other.table.cells[row]
-        if locate(memo.table, (cell[0], cell[1], cell[2]), memo.used[0]) == memo.used[0]:
-            moved = memo.used[1] if cell[_LABEL] < NOISE else 0
-            memo.table.cells[memo.used[0], _LABEL] = cell[_LABEL] - moved
-            memo.used[0] += 1
-    memo.used[1] += other.used[1]
 
 
 @kernel

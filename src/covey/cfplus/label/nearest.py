@@ -36,19 +36,12 @@ class Labellers:
         return self._latest[1]
 
 
-def labeller(
-    index: Index, centers: Centers, threshold: float, n_rows: int, known: Points | None = None
-) -> Labeller:
-    """Return a function that writes the labels of a block of points; threads may share it.
-
-    `known` is a hint of where the rows lie.
-    """
+def labeller(index: Index, centers: Centers, threshold: float, n_rows: int) -> Labeller:
+    """Return a function that writes the labels of a block of points; threads may share it."""
     if centers.labels.max(initial=NOISE) == NOISE:
         return lambda points, labels: labels.fill(NOISE)
     if centers.means.shape[1] <= MAX_DIMENSIONS:
-        return cell_labeller(
-            index, centers, threshold, n_rows, centers.means[:0] if known is None else known
-        )
+        return cell_labeller(index, centers, threshold, n_rows)
     return lambda points, labels: _label_by_search(index, centers, points, labels, make_hits(index))
 
 

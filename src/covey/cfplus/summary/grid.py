@@ -134,17 +134,25 @@ def _first_slot(table: CellTable, key: Triple) -> np.uint64:
 
 
 @inline
-def locate(table: CellTable, key: Triple, count: int) -> int:
-    """Return the row of the cell with this key. A new cell is put in row `count`."""
-    slot = _first_slot(table, key)
-    cells = table.cells
+def slot_of(table: CellTable, key: Triple) -> np.uint64:
+    """Return the slot of the cell with this key, or the free one that it would take."""
+    slot, cells = _first_slot(table, key), table.cells
     while table.slots[slot]:
         row = np.uint32(table.slots[slot] - 1)
         if (cells[row, 0] == key[0]) & (cells[row, 1] == key[1]) & (cells[row, 2] == key[2]):
-            return int(row)
+            break
         slot = (slot + np.uint64(1)) & np.uint64(len(table.slots) - 1)
+    return slot
+
+
+@inline
+def locate(table: CellTable, key: Triple, count: int) -> int:
+    """Return the row of the cell with this key. A new cell is put in row `count`."""
+    slot = slot_of(table, key)
+    if table.slots[slot]:
+        return int(table.slots[slot] - 1)
     table.slots[slot] = count + 1
-    cells[count, 0], cells[count, 1], cells[count, 2] = key
+    table.cells[count, 0], table.cells[count, 1], table.cells[count, 2] = key
     return count
 
 

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from covey.cfplus.constants import FINE_CELLS
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
 from covey.cfplus.summary.sample import PointSample
@@ -25,7 +24,6 @@ from covey.core.table import NO_WEIGHTS
 Batch = tuple[Rows, Floats]
 
 _SAMPLED_VALUES = 1 << 21
-_ROWS_PER_SAVED = 8  # a saved summary is no finer than leaves so many rows in the mean entry
 _JOINED = 512  # waiting batches
 
 
@@ -130,8 +128,7 @@ class Stream:
         state = State({"params": asdict(self.params), "n_columns": self.n_columns}, {})
         if self.summary or self.waiting:
             whole = self.whole_summary()
-            most = min(whole.weight_totals.rows // _ROWS_PER_SAVED, FINE_CELLS)
-            summary = whole.growing(lambda summary: summary.compacted(most))
+            summary = whole.growing(lambda summary: summary.compacted(whole.most_kept))
             summariser, totals = summary.summariser, list(summary.weight_totals)
             state.values.update(
                 summary_threshold=summariser.distance, halvings=summariser.halvings, tally=totals

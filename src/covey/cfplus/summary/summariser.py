@@ -49,12 +49,8 @@ class Summariser:
         Returns the summariser that does so too, as finer ones cannot come back.
         """
         summariser, entries = self, self.condense(entries)
-        limit = self.params.microcluster_limit(len(self.anchor))
         if most is None:
-            most = min(constants.FINE_CELLS, limit)
-            if self.halvings and entries.size > most:
-                coarse = replace(self, halvings=0).condense(entries).size
-                most = min(max(most, int(constants.FREE_GROWTH * coarse)), limit)
+            most = min(constants.FINE_CELLS, self.params.microcluster_limit(len(self.anchor)))
         while summariser.halvings and entries.size > most:
             summariser = replace(summariser, halvings=summariser.halvings - 1)
             entries = summariser.condense(entries)

@@ -21,6 +21,7 @@ Result = TypeVar("Result")
 
 NO_ROWS = "There are no rows to cluster, or every sample weight is zero."
 ANCHOR_ROWS = 1 << 14
+_ROWS_PER_KEPT = 8  # fewer in the mean entry would show the rows themselves
 
 
 class TooManyMicroclusters(CoveyError):
@@ -66,6 +67,11 @@ class Summary:
         counted = points[weights[head] > 0] if len(weights) else points
         halvings = 0 if params.follows_paper else constants.HALVINGS
         return cls(Summariser(threshold, anchor_of(counted, params.metric), params, halvings))
+
+    @property
+    def most_kept(self) -> int:
+        """How many entries a model may keep, if they are finer than the threshold."""
+        return min(self.weight_totals.rows // _ROWS_PER_KEPT, constants.FINE_CELLS)
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""
@@ -151,11 +157,10 @@ class Summary:
 
     def _coarse_enough(self, rows: Rows, weights: Floats) -> Summariser:
         """Try the first rows, so as not to summarise them all more finely than can be kept."""
-        summariser, head = self.summariser, slice(2 * constants.FINE_CELLS)
-        while summariser.halvings and 4 * head.stop < len(rows):
+        summariser, head = self.summariser, slice(4 * constants.FINE_CELLS)
+        if summariser.halvings and 2 * head.stop < len(rows):
             points = embed(rows[head], summariser.params.metric)
-            summariser, part = summariser.affordable(Entries.of_points(points, weights[head]))
-            head = slice(8 * head.stop if part.size > constants.FINE_CELLS else len(rows))
+            return summariser.affordable(Entries.of_points(points, weights[head]))[0]
         return summariser
 
     @property
