@@ -17,7 +17,7 @@ from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord
 from covey.hierarchy.constants import CUT, SAMPLE_SIZE, usual_neighbors
 from covey.hierarchy.density import survey_lists
-from covey.hierarchy.field import FieldSample, read_field
+from covey.hierarchy.field import Field, FieldSample, read_field
 from covey.neighbors.search import search_own
 from covey.neighbors.tree import build_tree
 
@@ -34,22 +34,24 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
         points = draw(size)
         if not len(points):
             raise CoveyError(NO_ROWS)
-        spacing, is_resolved = _spacing(points, params)
+        radii, is_resolved = _radii(points, params)
         if is_resolved or len(points) < size or 8 * points.size > _MOST_VALUES:
             break
         size *= 8
-    # A larger sample than there are fine cells gets its detail from the threshold itself.
-    shrunk = np.clip(np.sqrt(constants.FINE_CELLS / len(points)), constants.LEAST_FACTOR, 1)
-    chord = float(np.clip(constants.THRESHOLD_FACTOR * shrunk * spacing, 1e-70, 1e150))
+    usual, sparse = np.quantile(radii, [0.5, constants.LINKED_SHARE], method="lower")
+    # The last rows of a tail lie as far beyond the sparse ones as those do beyond the usual. But a
+    # sample that outnumbers the fine cells must get its detail from a short threshold.
+    beyond = (constants.LINK_MARGIN * sparse / usual) ** min(constants.FINE_CELLS / len(points), 1)
+    chord = float(np.clip(sparse * beyond, 1e-70, 1e150))
     if params.metric != "euclidean":  # a sphere has a unit, so a few rows need not move the grid
         chord = 2 ** (np.round(4 * np.log2(chord)) / 4)
     return float(from_chord(chord, params.metric))
 
 
-def _spacing(points: Points, params: CFPlusParams) -> tuple[float, bool]:
-    """Return the distance that links the clusters of a sample, and whether it resolves them."""
+def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
+    """Return the neighbourhoods' radii in a sample's clusters, and whether it resolves those."""
     if len(points) == 1:
-        return 1e-6 * max(float(np.abs(points).max()), 1e-100), True
+        return 1e-6 * np.abs(points).max(axis=1).clip(1e-100), True
     tree, ones = build_tree(points), np.ones(len(points))
     probes = np.flatnonzero(tree.order < SAMPLE_SIZE)
     found = search_own(tree, usual_neighbors(len(points)), with_squares=True, positions=probes)
@@ -57,23 +59,24 @@ def _spacing(points: Points, params: CFPlusParams) -> tuple[float, bool]:
     sample, k = FieldSample(tree.points[probes], ones[probes], around), found.indices.shape[1]
     field = read_field(sample, k, params.metric, params.seeks_background)
     radii = np.exp(around.near_radii)
-    if field.background:  # the foreground's own fringe is as sparse as the background
+    if field.background:
         excess = around.sharp_heights(field.dimension) - field.background.levels(sample.points)
-        spacing = np.median(radii[excess > CUT])
-    else:
-        spacing = np.quantile(radii, constants.LINKED_SHARE, method="lower")
-    return float(spacing), not _are_clumped(found.squares, field.dimension)
+        radii = radii[excess > CUT]
+    return radii, not _are_clumped(found.squares, field)
 
 
-def _are_clumped(squares: Floats, dimension: float) -> bool:
+def _are_clumped(squares: Floats, field: Field) -> bool:
     """Whether far more points have a very near neighbour than their lists' own density explains.
 
     In an even scatter the nearest one's share of a list's volume is about exponential (Clark and
     Evans 1954). Clusters of fewer points than a list holds make it smaller.
     """
     with np.errstate(all="ignore"):
+        # Clumps make lists look thin, but not the two nearest (Facco et al. 2017).
+        ratios = squares[:, min(1, squares.shape[1] - 1)] / squares[:, 0]
+        dimension = np.clip(np.log(4) / np.log(np.median(ratios)), field.dimension, field.axes)
         volumes = squares.shape[1] * (squares[:, 0] / squares[:, -1]) ** (dimension / 2)
     bounds = 4.0 ** -np.arange(1, 6)
     expected = len(volumes) * -np.expm1(-bounds)
     seen = np.searchsorted(np.sort(volumes), bounds)
-    return bool((seen > 1.25 * expected + 4 * np.sqrt(expected)).any())
+    return bool((seen > constants.CLUMPED * expected + 4 * np.sqrt(expected)).any())

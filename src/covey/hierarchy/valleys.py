@@ -195,8 +195,7 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     """Write down a valley's depth, and the depth that it needs."""
     first, second, across = borders.first[border], borders.second[border], borders.sums[border]
     one, other = groups.sums[first], groups.sums[second]
-    nodes, rows = one[NODES] + other[NODES], one[ROWS] + other[ROWS]
-    filled = filled_dimension((one[SPREADS] + other[SPREADS]) / nodes)
+    filled = filled_dimension((one[SPREADS] + other[SPREADS]) / (one[NODES] + other[NODES]))
     fall = min(groups.peaks[first], groups.peaks[second]) - borders.heights[border]
     # Each of two neighbours counts in its own list.
     inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
@@ -204,11 +203,17 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     gap = np.log(test.share * (across[CROSSINGS] + test.k) / (across[SHORTNESS] + test.prior))
     depth = fall * min(filled / test.dimension, 1) + test.ov * overlap + test.gap_weight * gap
 
-    roughness = test.smooth * (one[ROUGHNESS] + other[ROUGHNESS]) / rows
-    noise = min(roughness, 1 / np.sqrt(max(rows / test.unit / nodes, 1)))
+    noise = max(_noise(one, test), _noise(other, test))
     small = np.sqrt(test.log_nodes / min(one[NODES], other[NODES]))
     thin = max(2 - filled, 0) / (1 + across[CROSSINGS] / test.k**2)
     doubt = test.dev + test.small_doubt * small + test.thin_doubt * thin
     valleys.depths[border], valleys.needed[border] = depth, test.asked + noise * doubt
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
     valleys.rows[border] = min(one[ROWS], other[ROWS])
+
+
+@inline
+def _noise(group: Floats, test: _Test) -> float:
+    """Return the counting noise of a group's heights, as a share of that of a random scatter."""
+    observations = max(group[ROWS] / test.unit / group[NODES], 1.0)
+    return float(min(test.smooth * group[ROUGHNESS] / group[ROWS], 1 / np.sqrt(observations)))

@@ -1,5 +1,6 @@
 """From rows to entries to microclusters, at one threshold."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -52,7 +53,9 @@ class Summariser:
         if most is None:
             most = min(constants.FINE_CELLS, self.params.microcluster_limit(len(self.anchor)))
         while summariser.halvings and entries.size > most:
-            summariser = replace(summariser, halvings=summariser.halvings - 1)
+            # A halving makes at most 2^d entries of one, so fewer steps could not do.
+            steps = math.ceil(math.log2(entries.size / max(most, 1)) / len(self.anchor)) or 1
+            summariser = replace(summariser, halvings=max(summariser.halvings - steps, 0))
             entries = summariser.condense(entries)
         return summariser, entries
 
