@@ -42,7 +42,8 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
     # The last rows of a tail lie as far beyond the sparse ones as those do beyond the usual. But a
     # sample that outnumbers the fine cells must get its detail from a short threshold.
     beyond = (constants.LINK_MARGIN * sparse / usual) ** min(constants.FINE_CELLS / len(points), 1)
-    chord = float(np.clip(sparse * beyond, 1e-70, 1e150))
+    longest = usual * 2**constants.HALVINGS  # at which the finest cells still resolve the usual
+    chord = float(np.clip(min(sparse * beyond, longest), 1e-70, 1e150))
     if params.metric != "euclidean":  # a sphere has a unit, so a few rows need not move the grid
         chord = 2 ** (np.round(4 * np.log2(chord)) / 4)
     return float(from_chord(chord, params.metric))

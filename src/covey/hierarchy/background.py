@@ -26,7 +26,6 @@ class Background(NamedTuple):
     width: float
     factors: Floats  # of a constant, of each coordinate, and of each one's square
     lowest: float
-    highest: float
     unit: float  # the usual weight of one of its nodes, which counts as one observation
 
     def levels(self, points: Stored) -> Floats:
@@ -35,7 +34,7 @@ class Background(NamedTuple):
         for column, slope, bend, middle in zip(points.T, slopes, bends, self.center, strict=True):
             offsets = ((column - middle) / self.width).clip(-1, 1)
             levels += (bend * offsets + slope) * offsets  # no row's sum depends on the others
-        return rounded(levels.clip(self.lowest, self.highest))
+        return rounded(levels.clip(self.lowest))
 
     def is_exceeded(self, rows: Floats, expected: Floats, n_places: float) -> Mask:
         """Return which groups hold more rows than chance would gather among so many places.
@@ -86,8 +85,7 @@ def _fit_level(points: Points, weights: Floats, heights: Floats, level: float) -
     terms = np.vstack([np.ones(len(points)), offsets, offsets**2])
     weighted = terms * (weights * np.exp(level - heights))
     factors = np.linalg.lstsq(weighted @ terms.T, weighted @ heights, 1e-6)[0].astype(float)
-    levels = factors @ terms
-    return Background(center, width, factors, levels.min(), levels.max(), float(np.median(weights)))
+    return Background(center, width, factors, (factors @ terms).min(), float(np.median(weights)))
 
 
 def _is_plateau(excess: Floats, weights: Floats) -> bool:

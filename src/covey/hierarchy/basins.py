@@ -13,7 +13,7 @@ from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.labels import NOISE
 from covey.hierarchy.borders import Borders, NodeGraph, find_borders, square_between
 from covey.hierarchy.constants import CLIMB_SHARE, CUT, LONGEST_LINK
-from covey.hierarchy.density import STEPS, half_of, rounded
+from covey.hierarchy.density import STEPS, Neighborhoods, half_of, rounded
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
 from covey.jit.threads import parallel_map
@@ -21,10 +21,10 @@ from covey.neighbors.candidates import precedes
 from covey.neighbors.shared import NOT_MUTUAL, Shared
 from covey.neighbors.tree import Stored
 
-# The columns of `Basins.sums`. Over its nodes: their number, their spreads, their mutual neighbours
-# and what they share with those. Over its rows: their number, their heights, the squares of those,
-# how far the sharp heights stray from them, and how many the background would put in their place.
-NODES, SPREADS, PAIRS, SHARED, ROWS, HEIGHTS, SQUARES, ROUGHNESS, EXPECTED = range(9)
+# The columns of `Basins.sums`. Over its nodes: their number, their two spreads, their mutual
+# neighbours and what they share with those. Over its rows: their number, their heights, the squares
+# of those, how far the sharp heights stray, and how many the background would put in their place.
+NODES, SPREADS, NEAR_SPREADS, PAIRS, SHARED, ROWS, HEIGHTS, SQUARES, ROUGHNESS, EXPECTED = range(10)
 
 
 class Basins(NamedTuple):
@@ -71,7 +71,7 @@ def find_basins(graph: NodeGraph, field: Field, climbs: bool = True) -> BasinGra
     basin[peaks] = np.arange(len(peaks))
     _descend(uphill, basin)
     sharp -= rounded(np.log(np.array((k + 1) / (half_of(k) + 1))))  # to the scale of the heights
-    _add_up(basin, around.spreads, shared, weights, heights, sharp, expected, sums)
+    _add_up(basin, around, shared, weights, heights, sharp, expected, sums)
     borders = find_borders(graph, np.where(core, basin, NOISE), heights)
     return BasinGraph(basin, peaks, Basins(points[peaks], heights[peaks], sums), borders)
 
@@ -130,7 +130,7 @@ def _descend(uphill: Labels, basin: Labels) -> None:
 @kernel
 def _add_up(
     basin: Labels,
-    spreads: Floats,
+    around: Neighborhoods,
     shared: Shared,
     weights: Floats,
     heights: Floats,
@@ -146,7 +146,8 @@ def _add_up(
                 n_shared += max(shared[node, place], 0)
             total, weight, height = sums[np.uint32(basin[node])], weights[node], heights[node]
             total[NODES] += 1
-            total[SPREADS] += spreads[node]
+            total[SPREADS] += around.spreads[node]
+            total[NEAR_SPREADS] += around.near_spreads[node]
             total[PAIRS] += n_pairs
             total[SHARED] += n_shared
             total[ROWS] += weight

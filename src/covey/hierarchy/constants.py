@@ -14,20 +14,20 @@ SAMPLE_SIZE = 1 << 14  # points that stand for the whole; enough for a hundred c
 
 # The valley test
 CLIMB_SHARE = 0.22
-OV = 1.0
-DEV = 0.88
-GAP_WEIGHT = 0.31
-SHARE = 0.1
-PRIOR = 0.05
-SMALL_DOUBT = 0.45
-THIN_DOUBT = 1.75
+OV = 1.2
+DEV = 0.31
+GAP_WEIGHT = 0.3
+SHARE = 0.08
+PRIOR = 0.04
+SMALL_DOUBT = 0.37
+THIN_DOUBT = 1.5
 SMOOTH = 9.0
 
 # The choice of clusters
-LIFE_RATE = 2.5
-PEAK_CREDIT = 2.4
-THIN_DEBIT = 1.3
-SHARE_POWER = 0.75
+LIFE_RATE = 1.3
+PEAK_CREDIT = 3.3
+THIN_DEBIT = 1.0
+SHARE_POWER = 1.0
 
 # The background
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations

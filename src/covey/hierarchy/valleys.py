@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from covey.core.arrays import Floats, Indices, Mask
 from covey.core.unionfind import find
 from covey.hierarchy import constants
-from covey.hierarchy.basins import HEIGHTS, NODES, PAIRS, ROUGHNESS, ROWS, SHARED, SPREADS, Basins
+from covey.hierarchy.basins import HEIGHTS, NEAR_SPREADS, NODES, PAIRS, ROUGHNESS, ROWS, SHARED, SPREADS, Basins
 from covey.hierarchy.borders import CROSSINGS, LINKS, OVERLAPS, SHORTNESS, Borders
 from covey.hierarchy.density import filled_dimension
 from covey.jit.decorators import inline, kernel
@@ -195,7 +195,8 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     """Write down a valley's depth, and the depth that it needs."""
     first, second, across = borders.first[border], borders.second[border], borders.sums[border]
     one, other = groups.sums[first], groups.sums[second]
-    filled = filled_dimension((one[SPREADS] + other[SPREADS]) / (one[NODES] + other[NODES]))
+    spreads = max(one[SPREADS] + other[SPREADS], one[NEAR_SPREADS] + other[NEAR_SPREADS])
+    filled = filled_dimension(spreads / (one[NODES] + other[NODES]))
     fall = min(groups.peaks[first], groups.peaks[second]) - borders.heights[border]
     # Each of two neighbours counts in its own list.
     inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
@@ -206,7 +207,7 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     noise = max(_noise(one, test), _noise(other, test))
     small = np.sqrt(test.log_nodes / min(one[NODES], other[NODES]))
     thin = max(2 - filled, 0) / (1 + across[CROSSINGS] / test.k**2)
-    doubt = test.dev + test.small_doubt * small + test.thin_doubt * thin
+    doubt = test.dev * np.sqrt(test.log_nodes) + test.small_doubt * small + test.thin_doubt * thin
     valleys.depths[border], valleys.needed[border] = depth, test.asked + noise * doubt
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
     valleys.rows[border] = min(one[ROWS], other[ROWS])
