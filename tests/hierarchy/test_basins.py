@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from covey.hierarchy import basins, borders, constants, valleys
+from covey.hierarchy import basins, borders, constants
 from covey.hierarchy.background import Background
 from covey.hierarchy.basins import find_basins
 from covey.hierarchy.density import STEPS, dimension_of, survey
@@ -29,9 +29,8 @@ def test_neighborhoods(seed):
         half = listed[: math.ceil(len(listed) / 2)]
         expected = [naive.neighborhood(points, weights, node, part) for part in (listed, half)]
         assert_allclose([part[node] for part in around[:4]], np.ravel(expected), atol=1e-9)
-        assert around.spreads[node] == pytest.approx(
-            naive.spread(points, node, half), abs=1 / STEPS
-        )
+        spreads = [naive.spread(points, node, part) for part in (listed, half)]
+        assert_allclose([part[node] for part in around[4:]], spreads, atol=1 / STEPS)
 
 
 @pytest.mark.parametrize("dimension", [1, 2, 3])
@@ -51,8 +50,8 @@ def test_each_node_climbs_to_its_peak(seed):
     found, heights = find_basins(graph, PLANE), graph.around.heights(2)
     reached = np.append(found.peak_nodes, -1)[found.basin_of_node]
     parts = graph.points, heights, graph.core, graph.neighbors, graph.linked
-    reaches = range(1, graph.neighbors.shape[1] // 2 + 1)  # how far a step may go is tuned
-    assert any(np.array_equal(reached, naive.peaks_reached(*parts, steps)) for steps in reaches)
+    steps = max(round(constants.CLIMB_SHARE * graph.neighbors.shape[1]), 1)
+    assert_array_equal(reached, naive.peaks_reached(*parts, steps))
     assert_array_equal(found.basins.peaks, graph.points[found.peak_nodes])
     assert_array_equal(found.basins.heights, heights[found.peak_nodes])
     alone = find_basins(graph, PLANE, climbs=False)
@@ -87,7 +86,7 @@ def test_a_background_holds_no_peak_and_no_long_link(seed):
     points, sharp, before = graph.points, graph.around.sharp_heights(2), graph.linked.copy()
     level = round(np.quantile(sharp, 0.3) - constants.CUT, 2)
     flat = np.r_[level, np.zeros(2 * points.shape[1])]
-    background = Background(points[0], 1.0, flat, level, level, 1.0)
+    background = Background(points[0], 1.0, flat, level, 1.0)
     found = find_basins(graph, PLANE._replace(background=background))
     stands_out = sharp - level > constants.CUT
     reach = constants.LONGEST_LINK * np.exp(graph.around.near_radii) * stands_out
@@ -115,48 +114,43 @@ def test_a_border_keeps_the_sums_of_its_crossings(seed, n_basins):
     assert sorted(zip(found.first, found.second, strict=True)) == sorted(expected)
     for first, second, highest, sums in zip(*found, strict=True):
         nodes, others, places = np.transpose(expected[first, second])
-        saddles, rows = (each[[nodes, others]].min(axis=0) for each in (heights, graph.weights))
         lengths = np.linalg.norm(graph.points[nodes] - graph.points[others], axis=1)
         totals = {
             borders.CROSSINGS: len(nodes),
             borders.LINKS: graph.linked[nodes, places].sum(),
             borders.OVERLAPS: graph.shared[nodes, places].sum(),
             borders.SHORTNESS: np.exp(-2 * lengths**2 / radii[nodes] / radii[others]).sum(),
-            borders.SADDLE_ROWS: rows.sum(),
-            borders.SADDLES: rows @ saddles,
         }
-        assert highest == saddles.max()
+        assert highest == heights[[nodes, others]].min(axis=0).max()
         assert_allclose(sums[list(totals)], list(totals.values()), atol=len(nodes) / STEPS)
 
 
 @every_seed
-def test_groups_join_across_their_shallowest_valleys_first(seed, monkeypatch):
+def test_groups_join_across_their_highest_shallow_valley_first(seed):
     random = np.random.default_rng(seed)
-    found = find_basins(random_graph(random), PLANE)
+    graph = random_graph(random)
+    graph = graph._replace(core=np.ones_like(graph.core))
+    found, heights, k = find_basins(graph, PLANE), graph.around.heights(2), graph.shared.shape[1]
+    sharp = graph.around.sharp_heights(2) - math.log((k + 1) / (math.ceil(k / 2) + 1))
     sums, (first, second, saddles, totals) = found.basins.sums, found.borders
-    totals[:, borders.SHORTNESS] = random.random(len(first))  # so that no two depths tie
-    places, needed = {pair: at for at, pair in enumerate(zip(first, second, strict=True))}, 3.5
+    places, valley = {pair: at for at, pair in enumerate(zip(first, second, strict=True))}, 0.9
 
-    def plain_depths(one, other, border, saddle, *_):
-        """A measure that changes as groups grow, in place of the tuned one."""
-        rows = np.minimum(one[..., basins.ROWS], other[..., basins.ROWS])
-        depths = np.log(rows) + border[..., borders.SHORTNESS] + np.sin(saddle)
-        return depths, np.full_like(depths, needed), saddle
-
-    def depth_if_shallow(group, other, between):
+    def rank_if_shallow(group, other, between):
         at = [places[pair] for pair in between]
-        sides, border = (sums[list(each)].sum(axis=0) for each in (group, other)), totals[at].sum(0)
-        depth = plain_depths(*sides, border, saddles[at].max())[0]
-        return depth if border[borders.LINKS] and depth < needed else None
+        sides = (
+            set(np.flatnonzero(np.isin(found.basin_of_node, [*each]))) for each in (group, other)
+        )
+        depth, doubt = naive.valley(graph, heights, sharp, *sides, 2, constants)
+        is_shallow = totals[at, borders.LINKS].any() and depth < doubt - math.log(valley)
+        return min((-saddles[place], place) for place in at) if is_shallow else None
 
-    monkeypatch.setattr(valleys, "_measure", plain_depths)
-    merged = merge_basins(found.basins, found.borders, 2.0, Rules(8, 0.5, 1, None))
-    expected = naive.merge_rounds(sums[:, basins.NODES], places, depth_if_shallow)
+    merged = merge_basins(found.basins, found.borders, 2.0, Rules(k, valley, 1, None))
+    expected = naive.merge_rounds(sums[:, basins.NODES], places, rank_if_shallow)
     assert groups_of(merged.groups) == expected
     assert len(merged.crossed.first) == len(sums) - len(expected)
-    assert (merged.kept.depths >= needed).all()
+    assert (merged.kept.depths >= merged.kept.needed).all()
     for group in map(list, expected):
-        assert_allclose(merged.sums[merged.groups[group[0]], : sums.shape[1]], sums[group].sum(0))
+        assert_allclose(merged.sums[merged.groups[group[0]]], sums[group].sum(0))
 
 
 @every_seed

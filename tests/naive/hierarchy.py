@@ -51,11 +51,11 @@ def crossings(basins, lists):
     return found
 
 
-def merge_rounds(sizes, borders, depth_if_shallow):
+def merge_rounds(sizes, borders, rank_if_shallow):
     """Return the groups of basins. In each round, all groups that can join a larger one do so.
 
-    `depth_if_shallow` takes two groups and the borders between them, and returns a depth or None. A
-    group takes only its shallowest valley, and only if the other side is the larger.
+    `rank_if_shallow` takes two groups and the borders between them, and returns a rank or None. A
+    group takes only its first valley by rank, and only if the other side is the larger.
     """
     groups = [frozenset([basin]) for basin in range(len(sizes))]
     while True:
@@ -65,8 +65,8 @@ def merge_rounds(sizes, borders, depth_if_shallow):
             for other in groups:
                 between = [pair for pair in borders if group & set(pair) and other & set(pair)]
                 if other != group and between:
-                    options[other] = depth_if_shallow(group, other, between)
-            options = {other: depth for other, depth in options.items() if depth is not None}
+                    options[other] = rank_if_shallow(group, other, between)
+            options = {other: rank for other, rank in options.items() if rank is not None}
             best = min(options, key=options.get, default=group)
             own, theirs = ((sum(sizes[list(each)]), -min(each)) for each in (group, best))
             joins += [(min(group), min(best))] * bool(theirs > own)
@@ -105,3 +105,33 @@ def best_choice(children, n_leaves, worth):
     return max(splits(n_leaves + len(children) - 1), key=lambda nodes: (
         sum(map(worth, nodes)), len(nodes)
     ))  # fmt: skip
+
+
+def valley(graph, heights, sharp, one, other, dimension, constants):
+    """Return the depth between two sets of nodes, and the depth that counting noise could make."""
+    lists, (n_nodes, k) = [set(listed) for listed in graph.neighbors], graph.neighbors.shape
+    mutual = [(node, to) for node in one | other for to in lists[node] if node in lists[to]]
+    across = [pair for pair in mutual if set(pair) & one and set(pair) & other]
+    both = sorted(one | other)
+
+    def overlap(pairs):
+        return np.mean([len((lists[a] | {a}) & (lists[b] | {b})) for a, b in pairs])
+
+    def shortness(a, b):
+        radii = np.exp(graph.around.near_radii[[a, b]])
+        return math.exp(-2 * math.dist(*graph.points[[a, b]]) ** 2 / radii.prod())
+
+    def noise(nodes):
+        strays = np.average(abs(sharp - heights)[nodes], weights=graph.weights[nodes])
+        return min(constants.SMOOTH * strays, 1)
+
+    spread = max(graph.around.spreads[both].mean(), graph.around.near_spreads[both].mean())
+    filled = max(2 * spread / (1 - spread), 1)
+    saddle = max(min(heights[a], heights[b]) for a, b in across)
+    fall = min(max(heights[list(side)]) for side in (one, other)) - saddle
+    short = sum(shortness(*pair) for pair in across) / constants.SHORT_SHARE
+    gap = constants.GAP_WEIGHT * math.log((len(across) + k) / (short + 1))
+    depth = fall * min(filled / dimension, 1) + math.log(overlap(mutual) / overlap(across)) + gap
+    thin = constants.THIN_DOUBT * max(2 - filled, 0) / (1 + len(across) / k**2)
+    doubt = constants.DOUBT * math.sqrt(math.log(n_nodes)) + thin
+    return depth, doubt * max(noise(list(one)), noise(list(other)))

@@ -1,9 +1,6 @@
 """The constants of CFPlus that move labels. `python -m benchmarks.constants` measures each."""
 
-HALVINGS = 5  # links must be this many octaves longer than cells, to serve sparse and dense alike
-FINE_CELLS = 1 << 14  # so many cost a few milliseconds, however few microclusters they make
-K_POWER = 1.0
-K_LEAST = 12
+HALVINGS = 5  # cells can be this many octaves finer than links, to serve sparse and dense alike
 LINKED_SHARE = 0.98  # of the points, whose neighbourhoods an automatic threshold spans
-LINK_MARGIN = 1.3
-CLUMPED = 1.25
+LINK_MARGIN = 1.3  # for the widest chance gap in a curve
+CLUMPED = 1.25  # times the close pairs of an even scatter, as curved and bounded ones have more

@@ -59,7 +59,10 @@ def _visit(
             if node < tree.first_leaf:
                 for child in range(FAN):
                     stack[depth] = FAN * node + 1 + child
-                    depth += _gap(box, tree.boxes[node, :, 0, child], tree.boxes[node, :, 1, child]) <= limit
+                    depth += (
+                        _gap(box, tree.boxes[node, :, 0, child], tree.boxes[node, :, 1, child])
+                        <= limit
+                    )
                 continue
             start = (node - tree.first_leaf) * LEAF
             for other in range(start, min(start + LEAF, len(weights))):

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covey.cfplus import constants
 from covey.cfplus.cores import hosts_of
 from covey.cfplus.erc import are_linked, link_components
 from covey.cfplus.params import CFPlusParams
@@ -16,14 +15,14 @@ from covey.core.labels import NOISE, relabel
 from covey.core.params import Auto
 from covey.core.table import total_points
 from covey.hierarchy.borders import NodeGraph
-from covey.hierarchy.constants import usual_neighbors
+from covey.hierarchy.constants import FEWEST_NEIGHBORS, MOST_NEIGHBORS, usual_neighbors
 from covey.hierarchy.density import survey
 from covey.hierarchy.field import field_of
 from covey.hierarchy.grow import flat_tree, tree_of_nodes
 from covey.hierarchy.tree import ClusterTree
 from covey.hierarchy.valleys import Rules
 from covey.neighbors.search import search_own
-from covey.neighbors.shared import count_shared
+from covey.neighbors.shared import NOT_MUTUAL, Shared, count_shared
 from covey.neighbors.tree import Tree, build_tree
 
 
@@ -71,21 +70,35 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
         groups[linking.sources] = link_components(linking, threshold)
         return group_components(entries, groups, 1, 1)._replace(min_samples=params.min_samples)
     nodes = entries.take(tree.order)
-    k = usual_neighbors(nodes.size)
-    k = max(round(k / (nodes.weights.mean() / _observation(nodes)) ** constants.K_POWER), min(k, constants.K_LEAST))
-    k = min(k, usual_neighbors(nodes.size))
-    neighbors = search_own(tree, k).indices
+    observation = _observation(nodes)
+    neighbors = search_own(tree, _list_length(nodes, observation)).indices
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
-    linked, core = are_linked(nodes, neighbors, threshold), np.ones(nodes.size, np.bool_)
+    linked = are_linked(nodes, neighbors, threshold)
+    core = _are_core(neighbors, shared, linked)
     graph = NodeGraph(nodes.means, nodes.weights, around, core, neighbors, shared, linked)
     field = field_of(graph, params.metric, params.seeks_background)
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
     leaves = np.empty(nodes.size, np.int32)
     leaves[tree.order], grown = tree_of_nodes(
-        graph, field, Rules(*asked, _observation(nodes), bridges=False)
+        graph, field, Rules(*asked, observation, bridges=False)
     )
     is_settled = params.min_samples != "auto" or field.background
     return Grouping(leaves, grown, params.min_samples if is_settled else 1)
+
+
+def _list_length(nodes: Entries, observation: float) -> int:
+    """Entries that each hold many rows make do with half a list, which shows finer detail."""
+    usual = usual_neighbors(nodes.size)
+    enough = max(round(usual * observation / nodes.weights.mean()), MOST_NEIGHBORS // 2)
+    return max(min(usual, enough), FEWEST_NEIGHBORS)  # the threshold keeps even a few rows apart
+
+
+def _are_core(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
+    """An entry that none lists in return is the border of a linked one that some do."""
+    core: Mask = shared.max(axis=1, initial=NOT_MUTUAL) != NOT_MUTUAL
+    lone = np.flatnonzero(~core)
+    core[lone] = ~(linked[lone] & core[neighbors[lone]]).any(axis=1)
+    return core
 
 
 def _observation(entries: Entries) -> float:

@@ -159,7 +159,10 @@ class CFPlusModel(TreeModel):
         model = cls(stream, threshold, least, entries, **tree_from_state(state, entries.weights))
         if "grid" in state.values:
             side, x, y, z = map(float, state.values["grid"])
-            if not (side > 0 and np.isfinite(side + x + y + z)) or stream.dimensions > MAX_DIMENSIONS:
+            if (
+                not (side > 0 and np.isfinite(side + x + y + z))
+                or stream.dimensions > MAX_DIMENSIONS
+            ):
                 raise CoveyError("The grid does not match the microclusters.")
             return replace(model, grid=Grid(side, (x, y, z)))
         if "reach" not in state.arrays:
@@ -189,7 +192,9 @@ class CFPlusModel(TreeModel):
         means, leaves = self.entries.means, self.leaves
         if self.params.assign_all:
             means, leaves = means[leaves != NOISE], leaves[leaves != NOISE]
-        return own_cell_labeller(self.grid, means, leaves, lambda n_rows: self._labellers.for_rows(n_rows))
+        return own_cell_labeller(
+            self.grid, means, leaves, lambda n_rows: self._labellers.for_rows(n_rows)
+        )
 
     @cached_property
     def _labellers(self) -> Labellers:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covey.cfplus import constants
+from covey.cfplus.constants import CLUMPED, HALVINGS, LINK_MARGIN, LINKED_SHARE
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summary import NO_ROWS
 from covey.core.arrays import Floats, Points
@@ -38,11 +38,11 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
         if is_resolved or len(points) < size or 8 * points.size > _MOST_VALUES:
             break
         size *= 8
-    usual, sparse = np.quantile(radii, [0.5, constants.LINKED_SHARE], method="lower")
+    usual, sparse = np.quantile(radii, [0.5, LINKED_SHARE], method="lower")
     # The last rows of a tail lie as far beyond the sparse ones as those do beyond the usual. But a
     # sample that outnumbers the fine cells must get its detail from a short threshold.
-    beyond = (constants.LINK_MARGIN * sparse / usual) ** min(constants.FINE_CELLS / len(points), 1)
-    longest = usual * 2**constants.HALVINGS  # at which the finest cells still resolve the usual
+    beyond = (LINK_MARGIN * sparse / usual) ** min(SAMPLE_SIZE / len(points), 1)
+    longest = usual * 2**HALVINGS  # at which the finest cells still resolve the usual
     chord = float(np.clip(min(sparse * beyond, longest), 1e-70, 1e150))
     if params.metric != "euclidean":  # a sphere has a unit, so a few rows need not move the grid
         chord = 2 ** (np.round(4 * np.log2(chord)) / 4)
@@ -80,4 +80,4 @@ def _are_clumped(squares: Floats, field: Field) -> bool:
     bounds = 4.0 ** -np.arange(1, 6)
     expected = len(volumes) * -np.expm1(-bounds)
     seen = np.searchsorted(np.sort(volumes), bounds)
-    return bool((seen > constants.CLUMPED * expected + 4 * np.sqrt(expected)).any())
+    return bool((seen > CLUMPED * expected + 4 * np.sqrt(expected)).any())

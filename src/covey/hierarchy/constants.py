@@ -1,6 +1,6 @@
 """The constants of the valley path that move labels. Light to import, for `covey --help`.
 
-`python -m benchmarks.constants` measures what each one is worth.
+`python -m benchmarks.constants` measures what the scores lose without each one.
 """
 
 import math
@@ -8,30 +8,25 @@ import math
 # Neighbours and density
 MOST_NEIGHBORS = 24  # longer lists reach across clusters of a few dozen rows
 NEIGHBORS_PER_ROOT = 0.75  # times the square root of the nodes, as a small set has small clusters
-FEWEST_NEIGHBORS = 7
+FEWEST_NEIGHBORS = 7  # shorter lists break one cluster into pieces
 MOST_DIMENSIONS = 5.0  # in more, tiny changes of distance would pass for deep valleys
-SAMPLE_SIZE = 1 << 14  # points that stand for the whole; enough for a hundred clusters
+SAMPLE_SIZE = 1 << 14  # points or cells that stand for the whole; enough for a hundred clusters
+CLIMB_SHARE = 0.22  # of a list, that a step uphill may use; a longer step could cross a narrow gap
 
 # The valley test
-CLIMB_SHARE = 0.22
-OV = 1.2
-DEV = 0.31
-GAP_WEIGHT = 0.3
-SHARE = 0.08
-PRIOR = 0.04
-SMALL_DOUBT = 0.37
-THIN_DOUBT = 1.5
-SMOOTH = 9.0
+GAP_WEIGHT = 0.3  # lists reach across the gap between two lines, but no short link does
+SHORT_SHARE = 0.055  # of the links across a border in even density, as `borders` weighs them
+DOUBT = 0.28  # the depth of chance valleys, over the root of the logarithm of the nodes
+THIN_DOUBT = 1.5  # more in a curve, as no path leads around a chance gap in it
+SMOOTH = 9.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
 # The choice of clusters
-LIFE_RATE = 1.3
-PEAK_CREDIT = 3.3
-THIN_DEBIT = 1.0
-SHARE_POWER = 1.0
+PEAK_CREDIT = 2.2  # so that Gaussians which touch are not taken for parts of one object
+THIN_DEBIT = 1.2  # so that the scan lines of one object are
 
-# The background
+# The background, in logarithms of density
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations
-CUT = 1.3
+CUT = 1.3  # above the background, where clusters begin; lower, chance clumps chain them together
 MOST_SKIRT = 2.0  # rows in the band above the plateau for each in it; a Gaussian's tail has 3
 MOST_BELOW = 0.155  # and in all that lies below it, where a Gaussian's tail has 0.4
 LEAST_CONTRAST = 1.7  # of the foreground; the tops of touching Gaussians stand lower

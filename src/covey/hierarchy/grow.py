@@ -96,7 +96,9 @@ def _join_leaves(
     chooses = rules.valley > 0 and len(names) > 2 and (bridges or len(outer) > 0)
     gaps, lengths = find_gaps(basins.peaks[is_leaf], groups if chooses else 0 * groups)
     pairs = np.concatenate([outer, gaps])
-    levels = np.concatenate([kept.heights - kept.depths + kept.needed, -field.dimension * np.log(lengths.clip(1e-300))])
+    levels = np.concatenate(
+        [kept.heights - kept.depths + kept.needed, -field.dimension * np.log(lengths.clip(1e-300))]
+    )
     order = np.argsort(-levels, kind="stable")
     children, used = link(len(names), groups[pairs[order]])
     order = order[used]

@@ -14,6 +14,7 @@ from covey.core.metrics import from_chord, map_blocks, onto_surface, spatial, un
 from covey.core.model import State, check_columns
 from covey.core.params import Metric, check_whole
 from covey.core.table import ClusterTable, Totals, total_points
+from covey.hierarchy.density import STEPS, rounded
 from covey.hierarchy.gaps import with_roots_joined
 from covey.hierarchy.tree import ClusterTree
 from covey.neighbors.search import nearest
@@ -97,7 +98,8 @@ class TreeModel(ABC):
     @cached_property
     def firmness(self) -> Floats:
         """For each node, the usual spacing of its cluster over its own, up to 1; 0 for noise."""
-        spacings, weights = np.log(self._neighborhoods[1].clip(1e-300, 1e300)), self.nodes.weights
+        spacings = rounded(np.log(self._neighborhoods[1].clip(1e-300, 1e300)))
+        weights = np.ceil(self.nodes.weights / self.nodes.weights.max() * STEPS)  # for exact sums
         places = self.labels - NOISE
         usual = np.bincount(places, weights * spacings) / np.bincount(places, weights).clip(1e-300)
         return np.asarray(np.exp((usual[places] - spacings).clip(max=0)) * (places > 0))

@@ -3,15 +3,15 @@
 As in HDBSCAN's excess of mass (Campello et al. 2013), a node is worth its rows times how long it
 lives, and is chosen if that beats its descendants. So the scan lines of one object, or the arcs of
 one ring, are a cluster if the whole lies much farther from the rest than they do from each other.
-A node of nearly all the rows says little and is worth little. A group that rises to a peak counts
-as living longer, and one that is thinner than the space, and so breaks easily, as living less long.
+Rows count by their entropy, so that a node of nearly all is worth little. A group that rises to a
+peak counts as living longer, and one that is thinner than the space, and so breaks easily, less.
 """
 
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Mask
-from covey.hierarchy import constants
 from covey.hierarchy.basins import HEIGHTS, NODES, ROWS, SPREADS, SQUARES
+from covey.hierarchy.constants import PEAK_CREDIT, THIN_DEBIT
 from covey.hierarchy.density import dimension_of
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
@@ -24,22 +24,20 @@ def joins_within_clusters(
 
     `sums` are those of the groups, and `levels` the falling heights of the joins.
     """
-    c, rows = constants, sums[:, ROWS]
+    rows = sums[:, ROWS]
     heights = sums[:, HEIGHTS] / rows
     relief = np.sqrt((sums[:, SQUARES] / rows - heights**2).clip(0))
     thinness = (min(field.axes, 3) - dimension_of(sums[:, SPREADS] / sums[:, NODES])).clip(0)
-    credit = c.PEAK_CREDIT * relief / field.dimension - c.THIN_DEBIT * thinness
+    credit = PEAK_CREDIT * relief / field.dimension - THIN_DEBIT * thinness
     nodes = np.zeros((4, len(sums) + len(children)))
     nodes[:3, : len(sums)] = rows / rows.sum(), heights / field.dimension, credit
     within = allowed.copy()
-    _select(children, levels / field.dimension, c.LIFE_RATE, c.SHARE_POWER, nodes, within)
+    _select(children, levels / field.dimension, nodes, within)
     return within
 
 
 @kernel
-def _select(
-    children: Indices, levels: Floats, rate: float, power: float, nodes: Floats, within: Mask
-) -> None:
+def _select(children: Indices, levels: Floats, nodes: Floats, within: Mask) -> None:
     """Levels and lives are logarithms of one over a length. `within` starts as what is allowed."""
     shares, births, credits, worths = nodes[0], nodes[1], nodes[2], nodes[3]
     n_groups = len(shares) - len(children)
@@ -47,8 +45,7 @@ def _select(
         node = n_groups + join
         for child in children[join]:
             life = max(births[child] - levels[join], 0.0) + credits[child]
-            worth = shares[child] * (1 - np.exp(-rate * max(life, 0.0)))
-            worth *= max(-np.log(shares[child]), 0.0) ** power
+            worth = shares[child] * np.log(shares[child]) * np.expm1(-max(life, 0.0))
             if child >= n_groups:
                 within[join] &= within[child - n_groups]
                 worth *= within[child - n_groups]

@@ -15,9 +15,19 @@ from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Mask
 from covey.core.unionfind import find
-from covey.hierarchy import constants
-from covey.hierarchy.basins import HEIGHTS, NEAR_SPREADS, NODES, PAIRS, ROUGHNESS, ROWS, SHARED, SPREADS, Basins
+from covey.hierarchy.basins import (
+    HEIGHTS,
+    NEAR_SPREADS,
+    NODES,
+    PAIRS,
+    ROUGHNESS,
+    ROWS,
+    SHARED,
+    SPREADS,
+    Basins,
+)
 from covey.hierarchy.borders import CROSSINGS, LINKS, OVERLAPS, SHORTNESS, Borders
+from covey.hierarchy.constants import DOUBT, GAP_WEIGHT, SHORT_SHARE, SMOOTH, THIN_DOUBT
 from covey.hierarchy.density import filled_dimension
 from covey.jit.decorators import inline, kernel
 
@@ -64,15 +74,11 @@ class _Test(NamedTuple):
     dimension: float
     unit: float
     asked: float  # the depth that `valley` asks for
-    log_nodes: float
-    gap_weight: float
-    small_doubt: float
+    doubt: float  # the depth of chance valleys, in a random scatter of so many nodes
     thin_doubt: float
     smooth: float
-    ov: float
-    dev: float
-    share: float
-    prior: float
+    gap_weight: float
+    short_share: float
 
 
 class _Groups(NamedTuple):
@@ -93,10 +99,9 @@ def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rule
     borders = Borders._make(part.take(order, axis=0) for part in borders)
     valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
     asked = -math.log(rules.valley) if rules.valley else math.inf
-    known = rules.n_neighbors, dimension, rules.unit, asked, math.log(max(sums[:, NODES].sum(), 1))
-    tuned = constants.GAP_WEIGHT, constants.SMALL_DOUBT, constants.THIN_DOUBT, constants.SMOOTH
-    c = constants
-    test = _Test._make(map(float, (*known, *tuned, c.OV, c.DEV, c.SHARE, c.PRIOR)))
+    doubt = DOUBT * math.sqrt(math.log(max(sums[:, NODES].sum(), 1)))
+    known, tuned = (rules.n_neighbors, dimension, rules.unit), (THIN_DOUBT, SMOOTH, GAP_WEIGHT)
+    test = _Test._make(map(float, (*known, asked, doubt, *tuned, SHORT_SHARE)))
     live, states = np.arange(len(order)), np.zeros(len(order), np.int8)
     slots = np.empty(2 << len(order).bit_length(), np.int64)
     _merge(groups, borders, valleys, test, live, states, slots)
@@ -201,14 +206,12 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     # Each of two neighbours counts in its own list.
     inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
     overlap = np.log(inside / (across[OVERLAPS] / across[CROSSINGS] + 2))
-    gap = np.log(test.share * (across[CROSSINGS] + test.k) / (across[SHORTNESS] + test.prior))
-    depth = fall * min(filled / test.dimension, 1) + test.ov * overlap + test.gap_weight * gap
+    gap = np.log((across[CROSSINGS] + test.k) / (across[SHORTNESS] / test.short_share + 1))
+    depth = fall * min(filled / test.dimension, 1) + overlap + test.gap_weight * gap
 
-    noise = max(_noise(one, test), _noise(other, test))
-    small = np.sqrt(test.log_nodes / min(one[NODES], other[NODES]))
     thin = max(2 - filled, 0) / (1 + across[CROSSINGS] / test.k**2)
-    doubt = test.dev * np.sqrt(test.log_nodes) + test.small_doubt * small + test.thin_doubt * thin
-    valleys.depths[border], valleys.needed[border] = depth, test.asked + noise * doubt
+    doubt = max(_noise(one, test), _noise(other, test)) * (test.doubt + test.thin_doubt * thin)
+    valleys.depths[border], valleys.needed[border] = depth, test.asked + doubt
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
     valleys.rows[border] = min(one[ROWS], other[ROWS])
 

@@ -6,7 +6,6 @@ from functools import lru_cache
 
 import numpy as np
 
-from covey.cfplus import constants
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.grid import MAX_DIMENSIONS, Grid, add_up_cells, insertion_order, make_grid
 from covey.cfplus.tree.build import CFTree, build_tree
@@ -14,6 +13,7 @@ from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Floats, Indices, Points, distinct_values
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
+from covey.hierarchy.constants import SAMPLE_SIZE
 
 _SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 
@@ -51,7 +51,7 @@ class Summariser:
         """
         summariser, entries = self, self.condense(entries)
         if most is None:
-            most = min(constants.FINE_CELLS, self.params.microcluster_limit(len(self.anchor)))
+            most = min(SAMPLE_SIZE, self.params.microcluster_limit(len(self.anchor)))
         while summariser.halvings and entries.size > most:
             # A halving makes at most 2^d entries of one, so fewer steps could not do.
             steps = math.ceil(math.log2(entries.size / max(most, 1)) / len(self.anchor)) or 1

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from covey.cfplus import constants
+from covey.cfplus.constants import HALVINGS
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summariser import Summariser, anchor_of, chunk_rows
 from covey.cfplus.tree.build import CFTree
@@ -15,6 +15,7 @@ from covey.core.arrays import Floats, Rows
 from covey.core.errors import CoveyError
 from covey.core.metrics import BLOCK_VALUES, embed
 from covey.core.table import NO_WEIGHTS
+from covey.hierarchy.constants import SAMPLE_SIZE
 from covey.jit.threads import parallel_stream, spans
 
 Result = TypeVar("Result")
@@ -65,13 +66,13 @@ class Summary:
         head = slice(min(ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
         points = embed(rows[head], params.metric)
         counted = points[weights[head] > 0] if len(weights) else points
-        halvings = 0 if params.follows_paper else constants.HALVINGS
+        halvings = 0 if params.follows_paper else HALVINGS
         return cls(Summariser(threshold, anchor_of(counted, params.metric), params, halvings))
 
     @property
     def most_kept(self) -> int:
         """How many entries a model may keep, if they are finer than the threshold."""
-        return min(self.weight_totals.rows // _ROWS_PER_KEPT, constants.FINE_CELLS)
+        return min(self.weight_totals.rows // _ROWS_PER_KEPT, SAMPLE_SIZE)
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""
@@ -157,7 +158,7 @@ class Summary:
 
     def _coarse_enough(self, rows: Rows, weights: Floats) -> Summariser:
         """Try the first rows, so as not to summarise them all more finely than can be kept."""
-        summariser, head = self.summariser, slice(4 * constants.FINE_CELLS)
+        summariser, head = self.summariser, slice(4 * SAMPLE_SIZE)
         if summariser.halvings and 2 * head.stop < len(rows):
             points = embed(rows[head], summariser.params.metric)
             return summariser.affordable(Entries.of_points(points, weights[head]))[0]
