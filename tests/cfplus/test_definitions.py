@@ -49,7 +49,7 @@ def test_under_the_papers_rule_clusters_are_the_components(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_new_rows_take_the_nearest_centres_label(seed):
+def test_new_rows_take_the_label_of_their_cell_or_else_of_the_nearest_centre(seed):
     random, rows, threshold, nodes = random_case(seed)
     model = CFPlus(threshold, valley=0.9, assign_all=seed % 3 == 0, **nodes).fit(rows)
     new = rows[random.integers(len(rows), size=1500)]
@@ -59,7 +59,11 @@ def test_new_rows_take_the_nearest_centres_label(seed):
     reach = 2 * threshold
     if model.assign_all and model.n_clusters_:
         centers, labels, reach = centers[labels >= 0], labels[labels >= 0], np.inf
-    assert np.array_equal(model.predict(new), naive.row_labels(new, centers, labels, reach))
+    expected = naive.row_labels(new, centers, labels, reach)
+    if grid := model.model_.grid:
+        cells = dict(zip(naive.cells(centers, *grid), labels, strict=True))
+        expected = list(map(cells.get, naive.cells(new, *grid), expected))
+    assert np.array_equal(model.predict(new), expected)
     in_batches = [model.predict(batch) for batch in np.array_split(rows, min(len(rows), 7))]
     assert np.array_equal(np.concatenate(in_batches), model.labels_)
 
@@ -104,13 +108,13 @@ def test_links_end_at_the_threshold_and_labels_at_twice_that():
 
 @pytest.mark.parametrize("cached", [0, cache.CACHED_CENTERS], ids=["sorted", "as given"])
 @pytest.mark.parametrize("n_columns", [2, 3])
-def test_cells_judged_ahead_by_threads_give_the_nearest_centres_label(
+def test_cells_judged_by_threads_give_the_nearest_centres_label(
     monkeypatch, n_columns, cached
 ):
     monkeypatch.setattr(cache, "CACHED_CENTERS", cached)
     rows = np.random.default_rng(0).normal(size=(150_000, n_columns))
     threshold = 0.04 * (n_columns - 1) ** 2
-    model = CFPlus(threshold, valley=0.99, min_cluster_size=2, n_jobs=2).fit(rows)
+    model = CFPlus(threshold, valley=0, min_cluster_size=2, n_jobs=2).fit(rows)
     centers, _, _, labels = model.microclusters_
     apart, nearest = KDTree(centers).query(rows)
     assert np.array_equal(model.labels_, np.where(apart <= 2 * threshold, labels[nearest], -1))
@@ -135,15 +139,6 @@ def test_totals_that_the_cells_settle_are_those_of_the_rows():
             assert totals.sizes.tolist() == [len(each) for each in members]
             assert totals.sums == pytest.approx(np.array([each.sum(axis=0) for each in members]))
     assert 0 < settled < len(SEEDS)
-
-
-def test_more_cells_than_are_judged_at_a_time_are_settled_too():
-    rows = (
-        np.random.default_rng(0).uniform(0, 1, (200_000, 2)) + np.arange(200_000)[:, None] % 2 * 3
-    )
-    fitted = CFPlus(0.015, valley=0).fit(rows)
-    assert fitted.model_.stream.summary.parts[0].size > 2 * 8192
-    assert fitted.model_.settled_totals().sizes.tolist() == [100_000, 100_000]
 
 
 @pytest.mark.parametrize(

@@ -111,7 +111,7 @@ def test_the_nearest_roots_join_first(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_chosen_nodes_are_worth_the_most_of_all_choices(seed):
     random = np.random.default_rng(seed)
-    count, (rate, power) = random.integers(3, 10), random.uniform(0.2, 2, 2)
+    count = random.integers(3, 10)
     pairs = random_spanning_pairs(random, count)
     children, nodes = link(count, pairs)[0], naive.tree_nodes(count, pairs)[0]
     shares, credits = random.dirichlet(np.ones(count)), random.normal(0, 0.2, count)
@@ -127,10 +127,10 @@ def test_the_chosen_nodes_are_worth_the_most_of_all_choices(seed):
         death = levels[(children == node).any(axis=1)][0]
         life = max(np.average(births, weights=shares[leaves]) - death, 0)
         life, share = life + (credits[node] if node < count else 0), shares[leaves].sum()
-        return share * -math.expm1(-rate * max(life, 0)) * math.log(1 / share) ** power
+        return share * -math.expm1(-max(life, 0)) * math.log(1 / share)
 
     state, within = np.zeros((4, len(nodes))), allowed.copy()
     state[:3, :count] = shares, heights, credits
-    select._select(children, levels, rate, power, state, within)
+    select._select(children, levels, state, within)
     chosen = naive.best_choice(children, count, worth)
     assert set(naive.join_all(nodes[:count], pairs[within])) == {nodes[node] for node in chosen}

@@ -120,3 +120,8 @@ def cf_tree(points, threshold, branching_factor, leaf_size):
             root = Entry(children=[root])
             split(root, root.children[0])
     return root
+
+
+def cells(points, side, offset):
+    """Return the place in the grid of each point."""
+    return [tuple(np.rint((point - offset[: len(point)]) * (1 / side))) for point in points]

@@ -10,7 +10,7 @@ from covey.cfplus.erc import are_linked, link_components
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree as build_cf_tree
 from covey.cfplus.tree.entries import Entries
-from covey.core.arrays import Indices, Labels
+from covey.core.arrays import Indices, Labels, Mask
 from covey.core.labels import NOISE, relabel
 from covey.core.params import Auto
 from covey.core.table import total_points

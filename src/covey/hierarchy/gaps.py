@@ -28,10 +28,11 @@ def find_gaps(points: Stored, groups: Indices) -> tuple[Indices, Floats]:
         apart = groups[ends[..., 0]] != groups[ends[..., 1]]
         pairs.append(ends[apart])
         squares.append(found.squares[apart])
-        groups = components(groups.max() + 1, *groups[pairs[-1]].T)[groups]
+        if len(np.unique(groups[searched])) == len(searched):  # each group has seen its nearest
+            groups = components(groups.max() + 1, *groups[np.concatenate(pairs)].T)[groups]
         searched = searched[np.argsort(groups[searched], kind="stable")]
         ranks = np.arange(len(searched)) - np.searchsorted(groups[searched], groups[searched])
-        searched = np.sort(searched[ranks % 4 == 0])
+        searched = np.sort(searched[ranks % (_NEIGHBORS // 2) == 0])
     joined, lengths = np.concatenate(pairs), np.sqrt(np.concatenate(squares))
     order = np.lexsort((joined[:, 0] << 32 | joined[:, 1], lengths))
     return joined[order], lengths[order]
