@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import covey
 from covey.cli.main import main
 from covey.scores import adjusted_rand_index
 
@@ -87,7 +88,7 @@ def test_the_worst_places(follow):
     worst = pd.DataFrame([feature["properties"] for feature in features])
     assert len(worst) == 20
     assert worst.radius.max() <= 200
-    assert set(worst.month_month_1.astype(int)) <= {1, 2, 3, 4, 6, 8, 9}
+    assert (worst.month_month_1[0], worst.month_month_1_share[0]) == ("April", 11 / 35)
     assert (worst.center_lat[0], worst.center_lon[0]) == pytest.approx((51.457, -2.593), abs=0.01)
 
 
@@ -143,3 +144,13 @@ def test_every_flag_is_in_the_manual(command, capsys):
         for text in (capsys.readouterr().out, (ROOT / "docs/command.md").read_text("utf-8"))
     )
     assert flags <= documented
+
+
+@pytest.mark.parametrize("n_rows", [600, 2000, 20_000])
+def test_surfaces_three_thresholds_apart_stay_apart(n_rows):
+    random = np.random.default_rng(n_rows)
+    sheets = np.column_stack([random.uniform(0, 15, (2 * n_rows, 2)), np.repeat([0, 3], n_rows)])
+    turned = sheets @ np.linalg.qr(random.normal(size=(3, 3)))[0]
+    first, second = np.split(covey.CFPlus(1.0, valley=0).fit_predict(turned), 2)
+    assert (set(first) - {-1}).isdisjoint(second)
+    assert min(np.mean(first >= 0), np.mean(second >= 0)) > 0.95

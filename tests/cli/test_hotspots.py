@@ -127,3 +127,22 @@ def test_a_weight_of_dates_is_the_time_until_the_next_row_of_the_group(covey):
         ("b", 400, 0),
     ]
     assert [each["size"] for each in covey.summary("cluster", "in.csv", *flags)["largest"]] == [405]
+
+
+@pytest.mark.parametrize(("per_day", "is_refused"), [(1, True), (86_400, False), (86_400e3, True)])
+def test_a_window_with_a_unit_needs_numbers_that_are_seconds(covey, per_day, is_refused):
+    days = (EVENTS.time - pd.Timestamp(0)) / pd.Timedelta(days=1)
+    EVENTS.assign(time=days * per_day).to_csv("in.csv", index=False)
+    line = "cluster", "in.csv", "--threshold", "200m", "--time", "time", "--window"
+    assert covey.labels(*line, per_day) == VISITS.tolist()
+    if is_refused:
+        assert "may not be seconds" in covey.refusal(*line, "1d")
+    else:
+        assert covey.labels(*line, "1d") == VISITS.tolist()
+
+
+def test_a_pile_has_no_density(covey):
+    EVENTS.assign(lat=EVENTS.lat.where(TOWNS == 1, 60), lon=10).to_csv("in.csv", index=False)
+    outputs = "--clusters", "c.csv", "--report", "r.html"
+    covey.summary("cluster", "in.csv", "--max-radius", "200m", *outputs)
+    assert pd.read_csv("c.csv").density.isna().tolist() == [True, False]

@@ -123,7 +123,7 @@ def _given(
     """Return the choice for --columns, which is geo if the names say so."""
     is_pair = len(names) == 2 and bool(geo_pairs(names))
     if is_pair and metric is None and has_distance:
-        note = "The threshold has no unit, so distances are in degrees. For metres, write 100m."
+        note = "The distance has no unit, so it is in degrees. For metres, write 100m."
         return plain_features(source, names, "euclidean"), [note]
     if metric == "geo" and not options.metric and sorted(map(bare, names)) == ["x", "y"]:
         raise CoveyError(

@@ -17,7 +17,7 @@ from covey.cli.keys import group_keys
 from covey.cli.memory import most_rows_held
 from covey.cli.methods import Params, params_from
 from covey.cli.scan import Cursor, Scan, scan_rows
-from covey.cli.timed import time_column, with_stays, with_time
+from covey.cli.timed import check_seconds, time_column, with_stays, with_time
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.errors import CoveyError
 from covey.core.metrics import spatial
@@ -127,6 +127,7 @@ def prepare(options: Namespace, source: Source) -> Pipeline:
     """Choose the columns and the parameters, and read the coordinates once."""
     features, params, notes = choose(options, source)
     scan = _scan(features, params, options)
+    notes += check_seconds(features, scan.sample, options.window)
     job = Pipeline(options, source, features, scan, params, notes)
     if options.scale:
         return replace(job, features=replace(features, scaling=measure_scaling(job.read())))

@@ -1,5 +1,6 @@
 """--summarize: read more columns beside the labels, and digest each for every cluster."""
 
+from calendar import month_name
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -46,9 +47,7 @@ def _digest(source: Source, key: Key, n_clusters: int) -> tuple[Digest, Feed]:
     (name, part), kind = key, source.schema.field(key.name).type
     if part:
         parts, clock = Commonest(n_clusters), key.times(source)
-        return parts, lambda cells, labels: parts.add(
-            as_text(clock.part(cells[name], part)), labels
-        )
+        return parts, lambda cells, labels: parts.add(_worded(clock, cells[name], part), labels)
     if holds_dates(source, name):
         period, times = Period(n_clusters, getattr(kind, "tz", None)), Times(source, name)
         return period, lambda cells, labels: period.add(times.seconds(cells[name]), labels)
@@ -58,6 +57,11 @@ def _digest(source: Source, key: Key, n_clusters: int) -> tuple[Digest, Feed]:
         return sums, lambda cells, labels: sums.add(values.matrix(cells)[:, 0], labels)
     counts = Commonest(n_clusters)
     return counts, lambda cells, labels: counts.add(_tidy(source, cells.select([name])), labels)
+
+
+def _worded(times: Times, cells: pa.ChunkedArray, part: str) -> pa.Array:
+    values = times.part(cells, part)
+    return pa.array(list(month_name)).take(values) if part == "month" else as_text(values)
 
 
 def _is_code(text: str) -> bool:

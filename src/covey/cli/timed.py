@@ -12,12 +12,15 @@ from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.params import Metric
 from covey.core.scaling import Scaling
+from covey.core.units import Seconds
 from covey.core.words import listed
 from covey.io.groups import read_groups
 from covey.io.kinds import holds_numbers
 from covey.io.source import Source
 from covey.io.times import holds_dates, holds_times
 from covey.io.values import TimedValues
+
+_LATEST = 1e11  # in seconds since 1970, the year 5138
 
 
 def time_column(source: Source, options: Namespace) -> str | None:
@@ -46,6 +49,19 @@ def with_time(features: Features, name: str, metric: Metric) -> Features:
         scaling = Scaling(np.append(scaling.means, 0), np.append(scaling.deviations, 1))
     values = TimedValues(source, features.values, name)
     return replace(features, values=values, metric=metric, scaling=scaling)
+
+
+def check_seconds(features: Features, sample: Floats, window: float | None) -> list[str]:
+    """Refuse a --window with a unit on numbers that are not seconds, or else note that they are."""
+    name, times = features.values.names[-1], sample[:, -1]
+    if not isinstance(window, Seconds) or holds_times(features.source, name):
+        return []
+    if 0 < np.ptp(times) < window or np.median(times) > _LATEST:  # such as Excel's days, or ms
+        raise CoveyError(
+            f'The column "{name}" holds numbers such as {times[0]:.15g}, which may not be seconds. '
+            "Give --window as a bare number in their unit, such as 1 for a day if they are days."
+        )
+    return [f"{name} holds plain numbers, which were taken as seconds."]
 
 
 def as_times(features: Features, seconds: Floats) -> pa.Array | None:

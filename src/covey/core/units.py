@@ -20,12 +20,18 @@ class Distance(NamedTuple):
     in_metres: bool  # whether it was given with a unit
 
 
+class Seconds(float):
+    """A duration that was given with a unit."""
+
+
 def read_distance(text: str, name: str = "The distance") -> Distance:
     return Distance(*_read(text, METRES, f"{name} must be a number or a length such as 100m"))
 
 
 def read_duration(text: str, name: str = "The duration") -> float:
-    return _read(text, SECONDS, f"{name} must be in seconds, or a time such as 30min or 1d")[0]
+    rule = f"{name} must be in seconds, or a time such as 30min or 1d"
+    value, has_unit = _read(text, SECONDS, rule)
+    return Seconds(value) if has_unit else value
 
 
 def _read(text: str, units: Mapping[str, float], rule: str) -> tuple[float, bool]:

@@ -28,8 +28,9 @@ def table_columns(table: ClusterTable, names: Sequence[object]) -> Columns:
 
 
 def area_columns(table: ClusterTable, areas: Floats) -> Columns:
-    """Return the area of each outline, and the size for each unit of it."""
-    return {"area": areas, "density": table.sizes / np.where(areas > 0, areas, np.nan)}
+    """Return the area of each outline, and the size for each unit of it. A pile has no density."""
+    is_spread = (areas > 0) & (table.radii > 0)
+    return {"area": areas, "density": table.sizes / np.where(is_spread, areas, np.nan)}
 
 
 def page_columns(columns: Columns, asked: Columns | None = None) -> Columns:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from covey.core.units import DISTANCES, SECONDS
+from covey.core.units import DISTANCES, SECONDS, Seconds
 from covey.core.words import counted, listed, printable
 from covey.report.sample import Pile
 
@@ -69,8 +69,8 @@ class RunSummary:
 
     def setting(self, name: str, value: Any) -> str:
         """Return the value of a parameter, with its unit if it has one."""
-        if name == "window" and value >= 60:
-            unit = next(unit for unit in ("d", "h", "min") if value >= SECONDS[unit])
+        if isinstance(value, Seconds):
+            unit = next((unit for unit in ("d", "h", "min") if value >= SECONDS[unit]), "s")
             return f"{_short(value / SECONDS[unit])} {unit}"
         return self.distance(value) if name in DISTANCES else _short(value)
 
