@@ -47,7 +47,8 @@ def run_apart(points, *flags, code=MAIN, **variables):
         code,
         *arguments(points, points.with_name("apart.csv"), *flags),
     ]
-    environment = os.environ | {"TMPDIR": str(temporary)} | variables
+    quick_start = {"JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"}
+    environment = os.environ | {"TMPDIR": str(temporary)} | quick_start | variables
     result = subprocess.run(
         command, env=environment, capture_output=True, text=True, start_new_session=True
     )

@@ -26,7 +26,13 @@ from covey.engines.dask import DaskEngine, local_cluster  # noqa: E402
 pytestmark = [pytest.mark.usefixtures("client"), pytest.mark.xdist_group("dask")]
 
 ROWS = awkward("rounded", 3000, 2)
-METHODS = [("CFPlus", {"threshold": 0.4}), ("CFPlus", {}), ("SNN", {})]
+METHODS = [
+    ("CFPlus", {}),
+    ("CFPlus", {"threshold": 0.4, "min_samples": 5, "n_clusters": 2}),
+    ("CFPlus", {"max_radius": "100km", "min_cluster_size": 20}),
+    ("SNN", {}),
+    ("SNN", {"n_clusters": 2, "min_cluster_size": 9, "search": "approximate"}),
+]
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +57,7 @@ def test_a_frame_keeps_its_rows_and_gets_the_labels_of_memory(method, params):
     frame = dd.from_pandas(table, npartitions=4)
     model = getattr(covey.dask, method)(columns=["x", "y"], **params).fit(frame)
     found = model.transform(frame).compute()
-    expected = getattr(covey, method)(**params).fit(ROWS[fine])
+    expected = getattr(covey, method)(**params).fit(table.loc[fine, ["x", "y"]])
     pd.testing.assert_frame_equal(found.drop(columns="cluster"), table)
     np.testing.assert_array_equal(found.cluster.isna(), ~fine)
     np.testing.assert_array_equal(found.cluster[fine], expected.labels_)
@@ -90,6 +96,7 @@ def test_a_frame_from_parquet_keeps_its_partitions_and_its_values(method, tmp_pa
     np.testing.assert_array_equal(model.predict(frame).compute(), found.cluster)
 
 
+@pytest.mark.slow
 @every_case
 def test_the_right_result(case, method, params):
     rows, estimator = case.rows(), {"cfplus": covey.dask.CFPlus, "snn": covey.dask.SNN}[method]
@@ -101,11 +108,14 @@ def test_mistakes_are_named():
     frame = dd.from_pandas(pd.DataFrame({"lon": [1.0], "lat": [2.0], "name": ["a"]}), 1)
     for params, message in [
         ({}, '"name" is not numeric'),
+        ({"metric": "precomputed"}, "works only in memory"),
         ({"columns": ["x"]}, 'no column "x"'),
         ({"columns": ["lon"], "metric": "geo"}, "latitude then longitude"),
     ]:
         with pytest.raises(covey.CoveyError, match=message):
             covey.dask.SNN(**params).fit(frame)
+    with pytest.raises(covey.CoveyError, match="window works only in memory"):
+        covey.dask.CFPlus(threshold=1, window="1d")
     with pytest.raises(covey.CoveyError, match="data in memory"):
         covey.dask.CFPlus().fit(ROWS)
     for call in covey.dask.CFPlus().transform, covey.dask.CFPlus().predict:

@@ -43,6 +43,17 @@ def test_blocks_arrive_by_kind_in_the_order_of_their_senders():
     assert cost.imbalance == pytest.approx(4 / 3)
 
 
+def test_blocks_stream_to_the_driver_a_few_parts_at_a_time(monkeypatch):
+    monkeypatch.setattr("covey.engines.job._STREAMED_BYTES", 1)
+    splits = split(np.arange(6.0)[:, None], 3)
+    with Job(splits.engine) as job:
+        job.collect("sum", sent := job.scan(splits, send_sums))
+        before = job.costs[0].collected
+        assert list(job.stream(sent, float, 2)) == [0, 1, 4, 5, 2, 3]
+        assert job.costs[0].collected == before + of(sent, float).size()
+        assert len(job.fetch(sent, float)) == 6
+
+
 def test_a_failed_job_leaves_nothing_behind(tmp_path):
     def fail(*_):
         yield 0, np.ones(1000)

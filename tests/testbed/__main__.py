@@ -32,13 +32,20 @@ def obstacle():
 
 
 def install(folder):
-    """Install covey from a clone, as users do. Its dependencies are this Python's."""
+    """Install covey from a clone, as users do. Its dependencies are this Python's.
+
+    Each host's kernel cache starts as a copy of the checkout's, which spares minutes of compiling.
+    """
     clone, ignored = folder / "clone", shutil.ignore_patterns("__pycache__", "*.egg-info")
     shutil.copytree(hosts.CHECKOUT / "src", clone / "src", ignore=ignored)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(hosts.CHECKOUT / name, clone)
     pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder / "site"]
     subprocess.run([*pip, clone], check=True)
+    for kernel in (hosts.CHECKOUT / "src").glob("covey/**/__pycache__/*.nb[ci]"):
+        copy = folder / "site" / kernel.relative_to(hosts.CHECKOUT / "src")
+        if copy.parent.is_dir():
+            shutil.copy(kernel, copy)
     for host in hosts.ADDRESSES:
         shutil.copytree(folder / "site", folder / host / "site")
 

@@ -35,11 +35,11 @@ class Mail(ABC):
 
     @abstractmethod
     def only(self, kinds: Collection[str]) -> "Mail":
-        """Return a view of the packets of these kinds."""
+        """Return a view of the packets of these kinds. Releasing it leaves them here."""
 
     @abstractmethod
-    def fetch(self, part: int | None = None) -> list[Packet]:
-        """Bring the packets, or those for one part, to the driver in any order."""
+    def fetch(self, parts: range | None = None) -> list[Packet]:
+        """Bring the packets, or those for some parts, to the driver in any order."""
 
     @abstractmethod
     def size(self) -> int:
@@ -60,6 +60,7 @@ class Splits(NamedTuple):
     engine: "Engine"
     scan: Callable[[ScanWork], Mail]
     head: Callable[[int], Iterable[Rows]]  # batches that begin with this many of the first rows
+    columns: int | None = None  # if that is known without reading
 
 
 def read_in_turn(readers: Sequence[Reader], _: int) -> Iterator[Rows]:

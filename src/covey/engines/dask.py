@@ -160,9 +160,9 @@ class DaskMail(Mail):
             for part, wanted in by_part.items():
                 yield part, delayed(Bundle.pick)(output, frozenset(wanted))
 
-    def fetch(self, part: int | None = None) -> list[Packet]:
-        bundles = self._engine.compute(each for to, each in self.bundles() if part in (None, to))
-        return [packet for bundle in bundles for packet in bundle.packets]
+    def fetch(self, parts: range | None = None) -> list[Packet]:
+        wanted = (each for part, each in self.bundles() if parts is None or part in parts)
+        return [packet for bundle in self._engine.compute(wanted) for packet in bundle.packets]
 
     def hold(self) -> None:
         """Every round is persisted as it runs."""

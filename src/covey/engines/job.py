@@ -16,11 +16,14 @@ import numpy as np
 
 from covey.core.arrays import Indices, Rows
 from covey.engines.base import Engine, Mail, Packet, Splits
+from covey.jit.threads import spans
 
 Block = TypeVar("Block")
 
 DRIVER = -1
 """The address of a block that only `Job.collect` reads."""
+
+_STREAMED_BYTES = 32 << 20
 
 Outbox = Iterator[tuple[int, Any]]
 """What a task yields: pairs of a part's number and a block for it."""
@@ -131,6 +134,18 @@ class Job:
         inbox = Inbox(of(mail, kind).fetch())
         self.costs[-1] = self.costs[-1]._replace(collected=self.costs[-1].collected + inbox.size)
         return inbox.all(kind)
+
+    def stream(self, mail: Mail, kind: type[Block], parts: int) -> Iterator[Block]:
+        """Like `fetch`, for blocks that go to `parts` parts. It holds only a few parts' at once."""
+        wanted = of(mail, kind)
+        wanted.hold()  # apart from the round's other blocks, which can be far larger
+        try:
+            size = wanted.size()
+            self.costs[-1] = self.costs[-1]._replace(collected=self.costs[-1].collected + size)
+            for span in spans(parts, max(parts * _STREAMED_BYTES // max(size, 1), 1)):
+                yield from Inbox(wanted.fetch(range(span.start, span.stop))).all(kind)
+        finally:
+            wanted.release()
 
     def keep(self, mail: Mail) -> Mail:
         """Let a round's blocks outlive the job. The caller releases them."""

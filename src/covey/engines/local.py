@@ -94,15 +94,15 @@ class _Slot(NamedTuple):
 
 
 class _LocalMail(Mail):
-    def __init__(self, spool: _Spool, slots: list[_Slot]) -> None:
+    def __init__(self, spool: _Spool | None, slots: list[_Slot]) -> None:
         self._spool = spool
         self.slots = slots
 
     def only(self, kinds: Collection[str]) -> Mail:
-        return _LocalMail(self._spool, [slot for slot in self.slots if slot.header.kind in kinds])
+        return _LocalMail(None, [slot for slot in self.slots if slot.header.kind in kinds])
 
-    def fetch(self, part: int | None = None) -> list[Packet]:
-        return [slot.load() for slot in self.slots if part in (None, slot.header.part)]
+    def fetch(self, parts: range | None = None) -> list[Packet]:
+        return [slot.load() for slot in self.slots if parts is None or slot.header.part in parts]
 
     def size(self) -> int:
         return sum(slot.size for slot in self.slots)
@@ -111,4 +111,5 @@ class _LocalMail(Mail):
         """Every round is stored as it runs."""
 
     def release(self) -> None:
-        self._spool.close()
+        if self._spool:
+            self._spool.close()

@@ -1,7 +1,6 @@
-"""Spark on two executor processes, both directly and through Connect."""
+"""Spark in one JVM, both directly and through Connect. The test bed has separate executors."""
 
 import socket
-from pathlib import Path
 
 import pytest
 
@@ -21,20 +20,18 @@ def connect_port():
 
 @pytest.fixture(scope="package")
 def classic(java, connect_port, tmp_path_factory):
-    home = tmp_path_factory.mktemp("spark")  # its workers write their logs in Spark's home
-    for name in ("bin", "jars", "python"):
-        (home / name).symlink_to(Path(pyspark.__file__).parent / name)
+    home = tmp_path_factory.mktemp("spark")
     settings = {
         "spark.sql.shuffle.partitions": "2",
+        "spark.sql.codegen.wholeStage": "false",  # compiling each plan costs more than it saves
         "spark.sql.warehouse.dir": str(home / "warehouse"),
         "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin" if SPARK_4 else "",
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": str(connect_port),
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SPARK_HOME", str(home))
-        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1")  # short runs, so compile less
-        session = start_session("local-cluster[2,1,1024]", settings)
+        patch.setenv("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")  # short runs
+        session = start_session("local[2,2]", settings)
         yield session
         session.stop()
 

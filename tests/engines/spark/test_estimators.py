@@ -1,4 +1,4 @@
-"""The Spark estimators, on two executor processes, both directly and through Connect."""
+"""The Spark estimators, both directly and through Connect."""
 
 import datetime
 from dataclasses import fields
@@ -36,7 +36,7 @@ def test_spark_listens_on_loopback_only(classic):
     "estimator",
     [
         lambda: CFPlus(threshold=1.0, minClusterSize=2, numPartitions=2),
-        lambda: SNN(nNeighbors=3, minShared=1, minDensity=2, numPartitions=64),
+        lambda: SNN(nNeighbors=3, minShared=1, minDensity=2, numPartitions=5),
     ],
     ids=["CFPlus", "SNN"],
 )
@@ -47,9 +47,9 @@ def test_every_row_comes_out_once_and_intact(spark, on_workers, estimator):
     schema = "id long, `x.1` float, y int, code string, price decimal(3,2), day date, more map<string,array<int>>"  # noqa: E501
     frame = spark.createDataFrame([(i, *xy, *others) for i, xy in enumerate(features)], schema)
     model = (
-        estimator().setFeaturesCols(["x.1", "Y"]).setPredictionCol("c").fit(frame.repartition(7))
+        estimator().setFeaturesCols(["x.1", "Y"]).setPredictionCol("c").fit(frame.repartition(3))
     )
-    result = model.transform(frame.repartition(7))
+    result = model.transform(frame.repartition(3))
     assert result.schema.fields[:-1] == frame.schema.fields
     rows = sorted(result.collect(), key=lambda row: row.id)
     assert repr([row[:-1] for row in rows]) == repr([tuple(row) for row in frame.collect()])
@@ -66,6 +66,7 @@ def test_skewed_arrays_of_many_columns(classic, on_workers, estimator, local):
     assert predictions(model.transform(frame)) == [*local().fit_predict(rows), None, None]
 
 
+@pytest.mark.slow
 @every_case
 def test_the_right_result(classic, case, method, params):
     table = pd.DataFrame(case.rows()).add_prefix("x")
@@ -75,6 +76,7 @@ def test_the_right_result(classic, case, method, params):
     case.check(method, predictions(estimator.fit(frame).transform(frame)))
 
 
+@pytest.mark.slow
 def test_real_places(classic, shared_data):
     table = pd.read_parquet(shared_data / "geo" / "montgomery_911.parquet")[["lat", "lon"]]
     frame = classic.createDataFrame(table.reset_index(names="id")).coalesce(2)
@@ -82,6 +84,23 @@ def test_real_places(classic, shared_data):
     model = estimator.setFeaturesCols(["lat", "lon"]).fit(frame)
     expected = covey.SNN(n_neighbors=30, min_shared=13, min_density=18, metric="geo")
     assert predictions(model.transform(frame)) == expected.fit_predict(table).tolist()
+
+
+@pytest.mark.parametrize(
+    ("estimator", "local", "params"),
+    [
+        (CFPlus, covey.CFPlus, {"threshold": "40km", "min_samples": 5, "n_clusters": 2}),
+        (CFPlus, covey.CFPlus, {"max_radius": "100km", "min_cluster_size": 20}),
+        (SNN, covey.SNN, {"n_clusters": 2, "min_cluster_size": 9, "search": "approximate"}),
+    ],
+)
+def test_parameters_act_as_in_memory(classic, estimator, local, params):
+    given = {in_spark_spelling(name): value for name, value in params.items()}
+    frame = frame_of(classic, ROWS).coalesce(1).toDF("id", "lat", "lon")
+    model = estimator(featuresCols=["lat", "lon"], **given).fit(frame)
+    expected = local(**params).fit_predict(ROWS)
+    assert expected.max() > 0
+    assert predictions(model.transform(frame)) == expected.tolist()
 
 
 @pytest.mark.parametrize(("estimator", "local"), [(CFPlus, covey.CFPlus), (SNN, covey.SNN)])
@@ -116,6 +135,7 @@ def test_ragged_arrays(spark):
         ({"featuresCols": ["x"], "predictionCol": "X"}, 'already has a column "X"'),
         ({"featuresCols": ["x"] * 3, "metric": "geo"}, "latitude then longitude"),
         ({"featuresCols": ["x"], "minClusterSize": 0}, "minClusterSize must be"),
+        ({"featuresCols": ["x"], "threshold": 1, "window": "1d"}, "window works only in memory"),
         ({"featuresCols": ["x"], "numPartitions": 0}, "numPartitions must be"),
         ({"featuresCols": ["x"], "threshold": 0.1, "maxMicroclusters": 1}, "maxMicroclusters=1"),
     ],

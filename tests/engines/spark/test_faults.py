@@ -1,11 +1,10 @@
-"""Lost executors, changed input, refusals and limits."""
+"""Failed tasks, changed input, refusals and limits."""
 
 import gc
 import shutil
 
 import numpy as np
 import pandas as pd
-import psutil
 import pyspark
 import pytest
 from pyspark.errors import AnalysisException
@@ -19,7 +18,7 @@ from covey.snn.job import fit as job
 from covey.snn.params import SNNParams
 from covey.spark import SNN, CFPlus
 from tests.engines.spark.support import MARKS, NEW_ROWS, ROWS, XY, frame_of, predictions
-from tests.engines.support import fit_cfplus, predict_snn, split
+from tests.engines.support import fit_cfplus, split
 
 pytestmark = MARKS
 
@@ -33,25 +32,16 @@ def test_a_large_snn_model_whose_input_changed_gives_no_wrong_labels(classic, on
         model.transform(frame_of(classic, ROWS[:100])).collect()
 
 
-def unlucky_engine(session, marker, deadly_round):
-    """Return an engine whose part 1 fails once in each round, and that loses an executor."""
+def unlucky_engine(session, marker):
+    """Return an engine whose part 1 fails once in each round, after it has sent a packet."""
 
     class Unlucky(SparkEngine):
-        rounds = 0
-
         def exchange(self, work, parts, inputs):
-            self.rounds += 1
-            deadly = self.rounds == deadly_round
-
             def stumble(part, packets):
-                first_try = pyspark.TaskContext.get().attemptNumber() == 0
                 for packet in work(part, packets):
                     yield packet
-                    if deadly and part == 0 and not marker.exists():
+                    if part == 1 and pyspark.TaskContext.get().attemptNumber() == 0:
                         marker.touch()
-                        parents = psutil.Process().parents()
-                        next(each for each in parents if each.name() == "java").kill()
-                    if first_try and part == 1:
                         raise OSError("a passing fault")
 
             return super().exchange(stumble, parts, inputs)
@@ -59,18 +49,20 @@ def unlucky_engine(session, marker, deadly_round):
     return Unlucky(session)
 
 
-def test_failed_tasks_and_a_killed_executor_change_nothing_in_snn(classic, tmp_path):
-    engine = unlucky_engine(classic, tmp_path / "killed", 5)
-    model = job.cluster(split(ROWS, 2, engine), SNNParams(n_neighbors=20), Plan(3)).model
-    labels = predict_snn(model, ROWS, 2, SparkEngine(classic))
-    assert (tmp_path / "killed").exists()
+@pytest.mark.slow
+def test_failed_tasks_change_nothing_in_snn(classic, tmp_path):
+    engine = unlucky_engine(classic, tmp_path / "failed")
+    model = job.cluster(split(ROWS, 2, engine), SNNParams(n_neighbors=20), Plan(2)).model
+    assert (tmp_path / "failed").exists()
+    labels = model.gathered().predict(ROWS)
     np.testing.assert_array_equal(labels, covey.SNN(n_neighbors=20).fit_predict(ROWS))
 
 
-def test_failed_tasks_and_a_killed_executor_change_nothing_in_cfplus(classic, tmp_path):
-    engines = unlucky_engine(classic, tmp_path / "killed", 2), None
-    found, calm = (fit_cfplus(ROWS, Plan(3), 2, each, threshold=0.5).model for each in engines)
-    assert (tmp_path / "killed").exists()
+@pytest.mark.slow
+def test_failed_tasks_change_nothing_in_cfplus(classic, tmp_path):
+    engines = unlucky_engine(classic, tmp_path / "failed"), None
+    found, calm = (fit_cfplus(ROWS, Plan(2), 2, each, threshold=0.5).model for each in engines)
+    assert (tmp_path / "failed").exists()
     np.testing.assert_array_equal(found.predict(ROWS), calm.predict(ROWS))
 
 

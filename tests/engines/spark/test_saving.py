@@ -40,7 +40,7 @@ def test_saving_over_an_earlier_save(spark, tmp_path):
     estimator.save(path)
     assert CFPlus.load(path).extractParamMap() == estimator.extractParamMap()
     estimator.fit(frame).write().overwrite().save(path)
-    assert CFPlusModel.load(path).chosen == {"threshold": 2.0}
+    assert CFPlusModel.load(path).chosen == {"threshold": 2.0, "minSamples": 1}
     with pytest.raises(covey.CoveyError, match="holds CFPlusModel, not SNNModel"):
         SNNModel.load(path)
 

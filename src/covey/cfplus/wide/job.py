@@ -21,6 +21,8 @@ _SPARE = 1.4  # nine times the error of a cutoff that is judged from the small s
 
 def wide_draft(job: Job, splits: Splits, params: CFPlusParams) -> WideCFPlusModel | None:
     """Return the microclusters, if the rows are wide. A small sample tells which rows to send."""
+    if splits.columns and not may_be_wide(params, splits.columns):
+        return None
     head = first_batches(splits.head(1), 1)
     if not (head and may_be_wide(params, head[-1].shape[1])):
         return None

@@ -12,7 +12,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cli.distributed.inputs import open_engine, open_readers
 from covey.cli.pipeline import Clustering, Pipeline, held_labels
 from covey.engines.base import Engine, Reader
-from covey.engines.job import Inbox, Job
+from covey.engines.job import Job
 from covey.engines.plan import Plan
 from covey.engines.rows import RowLabels
 from covey.snn.job import fit as snn_job
@@ -40,8 +40,7 @@ def _fit(job: Pipeline, engine: Engine, readers: list[Reader], file: IO[bytes]) 
     with Job(engine) as rounds:
         mail = cells.label_splits(rounds, splits, len(readers))
         rounds.collect("predict", mail)
-        for split in range(len(readers)):
-            file.writelines(found.labels.data for found in Inbox(mail.fetch(split)).all(RowLabels))
+        file.writelines(found.labels.data for found in rounds.stream(mail, RowLabels, len(readers)))
     file.flush()
     labels = held_labels(np.memmap(file, np.int32, "c"))
     whole = cells.gathered() if job.options.save else None

@@ -60,6 +60,8 @@ class SparkEngine(Engine):
 
     @cached_property
     def workers(self) -> int:
+        if self.is_classic:
+            return self.session.sparkContext.defaultParallelism
         # Connect hides the default parallelism, but a range has that many partitions.
         with self.watch.acting():
             last = self.session.range(1 << 16).select(sql.spark_partition_id()).tail(1)
@@ -140,8 +142,10 @@ class SparkMail(Mail):
     def only(self, kinds: Collection[str]) -> "SparkMail":
         return SparkMail(self.engine, self.frame.where(sql.col("kind").isin(*kinds)))
 
-    def fetch(self, part: int | None = None) -> list[Packet]:
-        frame = self.frame if part is None else self.frame.where(sql.col("part") == part)
+    def fetch(self, parts: range | None = None) -> list[Packet]:
+        frame = self.frame
+        if parts is not None:
+            frame = frame.where(sql.col("part").between(parts.start, parts.stop - 1))
         with self.engine.watch.acting():
             return list(tasks.join_pieces(tasks.piece_rows(iter(to_arrow(frame).to_batches()))))
 

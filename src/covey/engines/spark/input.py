@@ -33,7 +33,8 @@ def frame_splits(
     """Return an input with one split for each partition."""
     scan, head = partial(engine.scan, frame, to_rows), partial(_head, engine, frame, to_rows)
     replays = passes_again and engine.persists
-    return Splits(engine, _Replay(engine, scan).scan if replays else scan, head)
+    width = len(frame.columns) if len(frame.columns) > 1 else None  # a lone one may hold arrays
+    return Splits(engine, _Replay(engine, scan).scan if replays else scan, head, width)
 
 
 class _Replay:

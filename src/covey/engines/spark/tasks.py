@@ -1,10 +1,12 @@
 """What runs on Spark's executors: rows of pieces in, work on packets, and rows of pieces out."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import groupby
 from typing import Any, cast
+from zipimport import zipimporter
 
 import numpy as np
 import pyarrow as pa
@@ -37,6 +39,7 @@ def run_task(
             yield from to_batches(packet)
     for _ in batches:  # Spark reuses a worker, and its loaded kernels, only if its input is drained
         pass
+    _forget_archives()
 
 
 def scan_partition(
@@ -90,6 +93,13 @@ def join_pieces(rows: Iterable[Sequence[Any]]) -> Iterator[Packet]:
         part, kind, sender, serial = key
         payload = b"".join(data for _, data in sorted(pieces.pop(key)))
         yield Packet(kind, part, sender, serial, payload)
+
+
+def _forget_archives() -> None:
+    """Before Python 3.13, each task would read Spark's archives again for each cached importer."""
+    for path, importer in list(sys.path_importer_cache.items()):
+        if isinstance(importer, zipimporter):
+            del sys.path_importer_cache[path]
 
 
 def _context() -> TaskContext:

@@ -77,6 +77,7 @@ def cluster(splits: Splits, params: SNNParams, plan: Plan) -> CellFit:
         if columns > FEW_DIMENSIONS and not params.is_plain(shape[0]):
             extent = extent_of(np.concatenate([sample.points[:SAMPLE] for sample in samples]))
             if extent.is_wide:
+                del reports, samples
                 return CellFit(cluster_wide(job, splits, shape, extent, params, plan), job.costs)
         chosen, cells, sampled = _prepare(job, samples, columns, params, plan)
         routed = job.scan(splits, partial(search.route, cells, params.metric, columns))

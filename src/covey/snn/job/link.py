@@ -90,7 +90,7 @@ class _Patch(NamedTuple):
     ids: Indices
     points: Points
     copies: Floats
-    around: Neighborhoods
+    around: Neighborhoods | None  # only for basins
     neighbors: Labels
     reach: Floats  # of the cell's own points
     boundary: Indices
@@ -112,7 +112,7 @@ def link(
     flags = [core_points(links, kind, chosen.min_density)]
     flags += [block.core for block in inbox.all(CoreFlags) if len(patch.boundary)]
     core = _padded(np.concatenate(flags), patch.n_named)
-    if field is None:
+    if field is None or patch.around is None:
         groups, components = paper_groups(
             links, core, own.copies.astype(np.int64), chosen.min_density
         )
@@ -153,7 +153,7 @@ def _own_patch(own: Cell, cell: int, chosen: Chosen, surveyed: bool) -> _Patch:
     """Search the cell alone, which is right for all but its boundary."""
     size, copies = len(own.points), own.copies.astype(np.float64)
     found = own_lists(own.tree(), chosen.n_neighbors, approximate=False)
-    around = survey(own.points, copies, found.indices[:, : chosen.n_neighbors * surveyed])
+    around = survey(own.points, copies, found.indices) if surveyed else None
     ids, boundary = (cell << PLACE_BITS) + np.arange(size), np.empty(0, np.int64)
     return _Patch(
         ids, own.points, copies, around, found.indices, found.squared_radius, boundary, size
@@ -163,18 +163,22 @@ def _own_patch(own: Cell, cell: int, chosen: Chosen, surveyed: bool) -> _Patch:
 def _across_cells(own: _Patch, boundary: BoundaryLists, halo: list[Halo]) -> _Patch:
     """Put in the boundary's true lists, and append the halo."""
     size, places = len(own.ids), boundary.ids - own.ids[0]
-    overwrite((own.reach, *own.around), places, (boundary.reach, *boundary.around))
+    own.reach[places], around = boundary.reach, None
+    if own.around:
+        overwrite(own.around, places, boundary.around)
+        around = concatenated([own.around, *(each.around for each in halo)])
     parts: list[_Patch | Halo] = [own, *halo]
     ids = np.concatenate([each.ids for each in parts])
     lists, n_named = renumber(ids, np.vstack([boundary.neighbors, *(h.neighbors for h in halo)]))
-    neighbors = np.empty((len(ids), lists.shape[1]), np.int32)
-    neighbors[:size, : own.neighbors.shape[1]] = own.neighbors  # shorter in a cell of few points
+    # They grow in place, as a copy would double the task's memory. If the cell's lists were
+    # shorter, it has so few points that all are on the boundary.
+    neighbors = own.neighbors
+    neighbors.resize((len(ids), lists.shape[1]), refcheck=False)
     neighbors[np.concatenate([places, np.arange(size, len(ids))])] = lists
     points, copies = (
         np.concatenate([e.points for e in parts]),
         np.concatenate([e.copies for e in parts]),
     )
-    around = concatenated([each.around for each in parts])
     return _Patch(ids, points, copies, around, neighbors, own.reach, places, n_named)
 
 

@@ -133,9 +133,8 @@ def gather(inbox: Inbox) -> Distinct:
     points, copies = concatenated(inbox.all(Piles))
     copies = np.bincount(first_copies(points), copies, len(points)).astype(np.int64)
     rows = np.flatnonzero(copies)
-    hashes = hashes_of(points)[rows]
-    order = np.argsort(hashes)
-    rows, hashes = rows[order], hashes[order]
+    keys = np.sort(hashes_of(points)[rows] << 31 | rows)  # far faster than argsort
+    hashes, rows = keys >> 31, keys & ((1 << 31) - 1)
     repeats = np.flatnonzero(hashes[1:] == hashes[:-1])
     tied = distinct_values(repeats, repeats + 1)
     rows[tied] = rows[tied][np.lexsort((*points[rows[tied]].T, hashes[tied]))]

@@ -27,7 +27,7 @@ from covey.snn.wide import rounds
 from covey.snn.wide.lists import choose_wide, cluster_lists, takes_communities
 from covey.snn.wide.routes import Routes
 
-_LEAST_TASK_VALUES, _MOST_TASK_VALUES = 1 << 22, 1 << 25
+_LEAST_TASK_VALUES, _MOST_TASK_VALUES = 1 << 22, 1 << 24
 
 
 def cluster_wide(
@@ -42,7 +42,8 @@ def cluster_wide(
     is_rough = params.is_approximate(shape[0])
     radius = extent.distance * takes_communities(params, extent.dimension)
     parts = tasks(shape[0] * shape[1])
-    spread = rounds.spread_points(job, splits, params.metric, is_rough, parts, radius)
+    placed = params.assign_all or not takes_communities(params, extent.dimension)
+    spread = rounds.spread_points(job, splits, params.metric, is_rough, parts, radius, placed)
     size = len(spread.masses)
     chosen = choose_wide(params, size, extent.dimension, is_rough)
     k = chosen.n_neighbors

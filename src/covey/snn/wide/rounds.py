@@ -4,7 +4,7 @@ Points are first spread by ranges of hash, which numbers them. Each then goes to
 one of its cells. The driver holds sketches and lists, and of the points only the centres' sample.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -35,13 +35,15 @@ class Hashed(NamedTuple):
     copies: Indices
 
 
-class _Sketched(NamedTuple):
-    sketches: Floats
+class _Counted(NamedTuple):
+    part: int
     copies: Indices
 
 
-class _Lowest(NamedTuple):
-    points: Stored
+class _Rows(NamedTuple):
+    """A stretch of a table that the driver puts together."""
+
+    values: Stored
 
 
 class _Member(NamedTuple):
@@ -70,31 +72,33 @@ class Spread(NamedTuple):
     size: int  # of the round
     numbers: dict[int, Labels]  # for each part's points, or -1 at a near copy
     masses: Floats  # the rows of each number
-    sketches: Floats
+    sketches: Floats  # with no columns, unless asked for
 
 
 def spread_points(
-    job: Job, splits: Splits, metric: Metric, rough: bool, size: int, radius: float
+    job: Job, splits: Splits, metric: Metric, rough: bool, size: int, radius: float, placed: bool
 ) -> Spread:
     """Combine identical rows and near copies. `radius` is the rows' `Extent.distance`."""
     scanned = job.scan(splits, partial(_by_hash, metric, rough, size))
     mail = job.exchange(_combine, size, of(scanned, Hashed))
-    reports = job.collect("spread", mail, _Sketched, int)
-    parts, counts = reports.all(int), [len(each.copies) for each in reports.all(_Sketched)]
-    sketches, copies = concatenated(reports.all(_Sketched))
-    del reports
+    parts, by_part = zip(*job.collect("spread", mail, _Counted).all(_Counted), strict=True)
+    copies, ends = np.concatenate(by_part), np.cumsum([len(each) for each in by_part])
+    sketches = _stacked(job.stream(mail, _Rows, size), len(copies))
     among, original = originals(sketches, np.arange(len(copies)), radius)
     numbers = np.full(len(copies), -1, np.int32)
     numbers[among] = np.arange(len(among))
-    by_part = dict(zip(parts, np.split(numbers, np.cumsum(counts)[:-1]), strict=True))
+    numbered = dict(zip(parts, np.split(numbers, ends[:-1]), strict=True))
     masses = np.bincount(original, copies).astype(np.float64)
-    return Spread(of(mail, Hashed), size, by_part, masses, sketches[among])
+    return Spread(of(mail, Hashed), size, numbered, masses, sketches[among, : None if placed else 0])
 
 
 def lowest_points(job: Job, spread: Spread, count: int) -> Stored:
     """Bring the first points to the driver."""
-    mail = job.exchange(partial(_lowest, spread.numbers, count), spread.size, spread.mail)
-    return concatenated(job.collect("centres", mail, _Lowest, hold=False).all(_Lowest)).points
+    wanted = {part: (own >= 0) & (own < count) for part, own in spread.numbers.items()}
+    parts = 1 + max(part for part, which in wanted.items() if which.any())
+    mail = job.exchange(partial(_lowest, wanted), parts, spread.mail)
+    job.collect("centres", mail)
+    return _stacked(job.stream(mail, _Rows, parts), min(count, len(spread.masses)))
 
 
 def search(job: Job, spread: Spread, routes: Routes) -> tuple[Mail, list[Found]]:
@@ -102,12 +106,24 @@ def search(job: Job, spread: Spread, routes: Routes) -> tuple[Mail, list[Found]]
     sent = job.exchange(partial(_by_cell, spread.numbers, routes), spread.size, spread.mail)
     job.pass_on("route", sent)
     mail = job.exchange(partial(_search, routes), routes.size, of(sent, _Member))
-    blocks = job.collect("search", mail, _Lists).all(_Lists)
-    found = new_found(len(spread.masses), blocks[0].found.indices.shape[1], with_squares=True)
-    while blocks:
-        numbers, part = blocks.pop()
+    job.collect("search", mail)
+    size = len(spread.masses)
+    found = new_found(size, min(routes.k, size - 1), with_squares=True)
+    for numbers, part in job.stream(mail, _Lists, routes.size):
         found.put(numbers.astype(np.int64), part)
     return mail, [found]
+
+
+def _stacked(stretches: Iterator[_Rows], count: int) -> Stored:
+    """Return so many rows as one array, in the widest of their types."""
+    table, start = np.empty(0), 0
+    for (values,) in stretches:
+        if not start:
+            table = np.empty((count, values.shape[1]), values.dtype)
+        table = table.astype(np.result_type(table, values), copy=False)
+        table[start : start + len(values)] = values
+        start += len(values)
+    return table
 
 
 def _by_hash(metric: Metric, rough: bool, size: int, _: int, batches: Iterable[Rows]) -> Outbox:
@@ -127,12 +143,12 @@ def _combine(part: int, inbox: Inbox) -> Outbox:
     hashes, firsts, point = np.unique(hashes, True, True)
     points, copies = take_rows(points, firsts), np.bincount(point, copies).astype(np.int64)
     yield part, Hashed(points, hashes, copies)
-    yield DRIVER, _Sketched(sketch(points), copies)
-    yield DRIVER, part
+    yield part, _Rows(sketch(points))
+    yield DRIVER, _Counted(part, copies)
 
 
-def _lowest(numbers: dict[int, Labels], count: int, part: int, inbox: Inbox) -> Outbox:
-    yield DRIVER, _Lowest(inbox.one(Hashed).points[(numbers[part] >= 0) & (numbers[part] < count)])
+def _lowest(wanted: dict[int, Mask], part: int, inbox: Inbox) -> Outbox:
+    yield part, _Rows(inbox.one(Hashed).points[wanted[part]])
 
 
 def _by_cell(numbers: dict[int, Labels], routes: Routes, part: int, inbox: Inbox) -> Outbox:
@@ -155,5 +171,5 @@ def _search(routes: Routes, task: int, inbox: Inbox) -> Outbox:
     if is_home.any():
         cells = cells._replace(residents=cells.residents[is_home], homes=cells.homes[is_home])
         found = index.search_cells(cells, None, routes.k, squares=True)
-        yield DRIVER, _Lists(numbers[is_home], found._replace(indices=numbers[found.indices]))
+        yield task, _Lists(numbers[is_home], found._replace(indices=numbers[found.indices]))
     yield task, Searched(numbers, points, is_home)
