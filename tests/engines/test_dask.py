@@ -29,7 +29,7 @@ ROWS = awkward("rounded", 3000, 2)
 METHODS = [
     ("CFPlus", {}),
     ("CFPlus", {"threshold": 0.4, "min_samples": 5, "n_clusters": 2}),
-    ("CFPlus", {"max_radius": "100km", "min_cluster_size": 20}),
+    ("CFPlus", {"max_radius": "100km", "metric": "geo", "min_cluster_size": 20}),
     ("SNN", {}),
     ("SNN", {"n_clusters": 2, "min_cluster_size": 9, "search": "approximate"}),
 ]

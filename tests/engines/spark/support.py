@@ -8,6 +8,9 @@ MARKS = [
     pytest.mark.filterwarnings("ignore:PySpark does not yet fully support pandas"),
     pytest.mark.xdist_group("spark"),
 ]
+mostly_on_connect = pytest.mark.parametrize(
+    "spark", [pytest.param("classic", marks=pytest.mark.slow), "connect"], indirect=True
+)
 XY = ["x", "y"]
 ROWS, NEW_ROWS = awkward("rounded", 2000, 2), awkward("blobs", 2300, 2)[2000:] * 1.05
 

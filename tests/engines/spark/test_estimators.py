@@ -18,7 +18,7 @@ from covey.engines.spark.session import check_java
 from covey.spark import SNN, CFPlus
 from tests.awkward import awkward
 from tests.cases import every_case
-from tests.engines.spark.support import MARKS, ROWS, XY, frame_of, predictions
+from tests.engines.spark.support import MARKS, ROWS, XY, frame_of, mostly_on_connect, predictions
 
 pytestmark = MARKS
 
@@ -40,6 +40,7 @@ def test_spark_listens_on_loopback_only(classic):
     ],
     ids=["CFPlus", "SNN"],
 )
+@mostly_on_connect
 def test_every_row_comes_out_once_and_intact(spark, on_workers, estimator):
     features = [(0.0, 1)] * 5 + [(-0.0, 1)] * 5 + [(50.0, 50)]
     features += [(None, 1), (1.0, None), (float("nan"), 1), (float("inf"), 1)]

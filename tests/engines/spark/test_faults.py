@@ -74,8 +74,15 @@ def test_a_small_snn_model_keeps_the_order_of_rows_and_outlives_its_input(classi
     assert [label for (label,) in found] == covey.SNN().fit_predict(ROWS).tolist()
 
 
-@pytest.mark.parametrize("has_folder", [False, True])
-@pytest.mark.parametrize(("estimator", "local"), [(CFPlus, covey.CFPlus), (SNN, covey.SNN)])
+@pytest.mark.parametrize(
+    ("estimator", "local", "has_folder"),
+    [
+        (CFPlus, covey.CFPlus, True),
+        (SNN, covey.SNN, False),
+        pytest.param(CFPlus, covey.CFPlus, False, marks=pytest.mark.slow),
+        pytest.param(SNN, covey.SNN, True, marks=pytest.mark.slow),
+    ],
+)
 def test_a_spark_that_refuses_to_persist(
     connect, monkeypatch, tmp_path, estimator, local, has_folder
 ):

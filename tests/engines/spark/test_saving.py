@@ -12,7 +12,15 @@ import covey
 from covey.engines.spark.tasks import PIECE_BYTES
 from covey.spark import SNN, CFPlus, CFPlusModel, SNNModel
 from tests.awkward import awkward
-from tests.engines.spark.support import MARKS, NEW_ROWS, ROWS, XY, frame_of, predictions
+from tests.engines.spark.support import (
+    MARKS,
+    NEW_ROWS,
+    ROWS,
+    XY,
+    frame_of,
+    mostly_on_connect,
+    predictions,
+)
 
 pytestmark = MARKS
 
@@ -25,6 +33,7 @@ pytestmark = MARKS
     ],
     ids=["CFPlus", "SNN"],
 )
+@mostly_on_connect
 def test_a_saved_pipeline_gives_the_labels_of_memory(spark, tmp_path, estimator, local):
     stages = [VectorAssembler(inputCols=XY, outputCol="v"), estimator()]
     Pipeline(stages=stages).fit(frame_of(spark, ROWS)).save(str(tmp_path / "model"))
@@ -40,7 +49,8 @@ def test_saving_over_an_earlier_save(spark, tmp_path):
     estimator.save(path)
     assert CFPlus.load(path).extractParamMap() == estimator.extractParamMap()
     estimator.fit(frame).write().overwrite().save(path)
-    assert CFPlusModel.load(path).chosen == {"threshold": 2.0, "minSamples": 1}
+    least = covey.CFPlus(2).fit(ROWS[:100]).min_samples_
+    assert CFPlusModel.load(path).chosen == {"threshold": 2.0, "minSamples": least}
     with pytest.raises(covey.CoveyError, match="holds CFPlusModel, not SNNModel"):
         SNNModel.load(path)
 

@@ -89,7 +89,9 @@ def spread_points(
     numbers[among] = np.arange(len(among))
     numbered = dict(zip(parts, np.split(numbers, ends[:-1]), strict=True))
     masses = np.bincount(original, copies).astype(np.float64)
-    return Spread(of(mail, Hashed), size, numbered, masses, sketches[among, : None if placed else 0])
+    return Spread(
+        of(mail, Hashed), size, numbered, masses, sketches[among, : None if placed else 0]
+    )
 
 
 def lowest_points(job: Job, spread: Spread, count: int) -> Stored:
