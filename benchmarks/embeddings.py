@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import covey
-from benchmarks.families import SHARED
+from benchmarks.suites import SHARED
 from benchmarks.timing import print_header, print_row, run_parts
 from covey.neighbors.search import search
 from covey.neighbors.tree import build_tree
