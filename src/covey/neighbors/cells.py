@@ -16,17 +16,15 @@ from covey.core.arrays import Indices, Labels, distinct_values, for_kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.candidates import NOBODY, Found, new_found
 from covey.neighbors.distinct import fingerprints, lowest_hashes
-from covey.neighbors.estimates import BLOCK
-from covey.neighbors.packets import search_in_packets
-from covey.neighbors.tree import Stored, tree_of_ordered
+from covey.neighbors.flat import TILE, pack_panels, search_panels
+from covey.neighbors.tree import Stored
 
 CELL = 256  # points for each centre; small cells with much overlap find the most for their cost
 OVERLAP = 6  # cells that a point is a member of
 SAMPLED = 16  # sample points for each centre
 MOST_CELLS = 1 << 14  # so that one machine can hold the sample
 _CENTER_CELL = 48  # centres for each centre of centres
-_PACKET = 6 * BLOCK
-_QUERIES = 8 * _PACKET  # in one task
+_QUERIES = 32 * TILE  # in one task
 
 
 class Cells(NamedTuple):
@@ -102,18 +100,15 @@ def search_cells(
     def search_cell(asking: Indices) -> None:
         home = homes[asking[0]]
         members = cells.members[cells.starts[home] : cells.starts[home + 1]]
-        tree = tree_of_ordered(cells.points.take(members, axis=0), members.astype(np.int64))
         if queries is None:
-            skipped = np.searchsorted(members, cells.residents[asking]).astype(np.int32)
-            asked = for_kernel(tree.points.take(skipped, axis=0), np.float64)
+            skipped = cells.residents[asking]
+            asked = for_kernel(cells.points.take(skipped, axis=0), np.float64)
         else:
             skipped = np.full(len(asking), NOBODY, np.int32)
             asked = for_kernel(queries.take(asking, axis=0), np.float64)
-        part = found.blank(len(asking))
-        # Hardly a leaf of a cell can be ruled out, so packets are as wide as is useful.
-        width = min(-(-len(asking) // BLOCK) * BLOCK, _PACKET)
-        search_in_packets(width, tree, k + (queries is None), asked, skipped, part)
-        found.put(asking, part._replace(indices=members[part.indices]))
+        part, panels = found.blank(len(asking)), pack_panels(cells.points, members, asked)
+        search_panels(panels, k + (queries is None), asked, skipped, part)
+        found.put(asking, part)
 
     order = np.argsort(homes, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(homes[order])) + 1)

@@ -32,7 +32,7 @@ class Distinct(NamedTuple):
     """The distinct points of some rows. The tree's `order` is the first row at each."""
 
     tree: Tree
-    copies: Indices  # how many rows each point stands for
+    copies: NDArray[Any]  # how many rows each point stands for
     point_of_row: Labels
 
 
@@ -93,13 +93,23 @@ def hashes_of(points: Stored) -> Indices:
 
 def lowest_hashes(hashes: NDArray[Any], size: int) -> Indices:
     """Return where the `size` lowest distinct hashes first occur, in rising order of hash."""
-    taken = 2 * size
-    while taken < len(hashes):
-        low = np.flatnonzero(hashes <= np.partition(hashes, taken)[taken])
-        if len(firsts := np.unique(hashes[low], return_index=True)[1]) >= size:
-            return low[firsts[:size]]
+    return np.minimum.reduceat(*lowest_runs(hashes, size))
+
+
+def lowest_runs(hashes: NDArray[Any], size: int) -> tuple[Indices, Indices]:
+    """Return where the `size` lowest distinct hashes occur, rising, and where each run starts."""
+    taken = size + size // 8
+    while True:
+        last = np.partition(hashes, taken)[taken] if taken < len(hashes) else hashes.max(initial=0)
+        low = np.flatnonzero(hashes <= last)
+        order = low[np.argsort(hashes[low])]
+        rising, is_first = hashes[order], np.ones(len(order), np.bool_)
+        is_first[1:] = rising[1:] != rising[:-1]
+        if len(starts := np.flatnonzero(is_first)) > size:
+            return order[: starts[size]], starts[:size]
+        if len(low) == len(hashes):
+            return order, starts
         taken = 8 * len(low)
-    return np.unique(hashes, return_index=True)[1][:size]
 
 
 def _find_copies(points: Stored, keys: Indices) -> tuple[Labels, int]:

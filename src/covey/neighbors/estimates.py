@@ -71,7 +71,7 @@ def set_queries(estimator: Estimator, queries: Points) -> None:
     for column in range(queries.shape[1]):
         estimator.middle[column] = middle_of_three(first[column], center[column], last[column])
     for query in range(len(queries)):
-        estimator.norms[query] = _scale_row(estimator, queries, query, 0)
+        estimator.norms[query] = scale_row(estimator, queries, query, 0)
         block, lane = np.uint32(query // BLOCK), np.uint32(query % BLOCK)
         for column in range(queries.shape[1]):
             estimator.queries[block, column, lane] = np.float32(-2) * estimator.rows[0, column]
@@ -82,7 +82,7 @@ def estimate(estimator: Estimator, points: Stored, n_blocks: int) -> None:
     """Estimate the squared distance from each query to each point of a leaf."""
     for point in range(0, len(points), _ROWS):
         for row in range(min(_ROWS, len(points) - point)):
-            norm = _scale_row(estimator, points, point + row, row)
+            norm = scale_row(estimator, points, point + row, row)
             for block in range(n_blocks):
                 norms = load(estimator.norms, block * BLOCK, BLOCK) + norm
                 store(estimator.estimates, (block * LEAF + point + row) * BLOCK, norms)
@@ -91,7 +91,7 @@ def estimate(estimator: Estimator, points: Stored, n_blocks: int) -> None:
 
 
 @inline
-def _scale_row(estimator: Estimator, points: Stored, point: int, row: int) -> float:
+def scale_row(estimator: Estimator, points: Stored, point: int, row: int) -> float:
     """Write one point, centred and scaled, into a row, and return its squared length."""
     columns, squares = points.shape[1], repeat(np.float32(0), WIDTH)
     for column in range(0, columns, WIDTH):

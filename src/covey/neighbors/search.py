@@ -14,7 +14,7 @@ from covey.core.arrays import Floats, Indices, Labels, Points, for_kernel
 from covey.jit.lanes import WIDTH
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.candidates import NOBODY, Found, new_found
-from covey.neighbors.plan import make_plan
+from covey.neighbors.plan import make_plan, plan_without_order
 from covey.neighbors.tree import FAN, LEAF, Stored, Tree, spatial_order, storage_type
 
 _CACHED_POINTS = 1 << 16  # a tree of this size is searched as fast in any order
@@ -31,8 +31,7 @@ def search(tree: Tree, queries: NDArray[Any], k: int, with_squares: bool = False
     found = new_found(len(queries), min(k, len(tree.points)), with_squares)
     skipped = np.full(len(queries), NOBODY, np.int32)
     queries = for_kernel(queries, storage_type(queries))
-    order = spatial_order(queries) if _order_pays(tree, len(queries), k) else None
-    _fill(tree, queries, order, skipped, found)
+    _fill(tree, queries, _order_pays(tree, len(queries), k), skipped, found)
     return found
 
 
@@ -43,7 +42,7 @@ def search_own(
     queries = tree.points if positions is None else tree.points[positions]
     skipped = np.arange(len(queries), dtype=np.int32) if positions is None else positions
     found = new_found(len(queries), min(k, len(tree.points) - 1), with_squares)
-    _fill(tree, queries, None, for_kernel(skipped, np.int32), found)
+    _fill(tree, queries, False, for_kernel(skipped, np.int32), found)
     return found
 
 
@@ -53,11 +52,9 @@ def _order_pays(tree: Tree, n_queries: int, k: int) -> bool:
     return k > 2 or tree.points.shape[1] >= WIDTH or len(tree.points) > _CACHED_POINTS
 
 
-def _fill(
-    tree: Tree, queries: Stored, order: Indices | None, skipped: Labels, found: Found
-) -> None:
-    """Search for queries that are in spatial order, or will be when taken in `order`."""
-    k = found.indices.shape[1]
+def _fill(tree: Tree, queries: Stored, sort: bool, skipped: Labels, found: Found) -> None:
+    """Search for queries that are in spatial order, or with `sort` are put in it if need be."""
+    k, order = found.indices.shape[1], None
     if k == 0 or len(queries) == 0:
         return
 
@@ -73,5 +70,8 @@ def _fill(
         plan.run(some(span), skipped[span], part)
         found.put(order[span], part)
 
-    plan = make_plan(tree, k + int(skipped[0] != NOBODY), len(queries), some)
+    wanted = tree, k + int(skipped[0] != NOBODY), len(queries), some
+    flat = plan_without_order(*wanted)
+    order = spatial_order(queries) if sort and not flat else None
+    plan = flat or make_plan(*wanted)
     parallel_map(search_some, spans(len(queries), plan.task_size), "neighbours")

@@ -9,24 +9,18 @@ from covey.cfplus.summary.stream import Stream
 from covey.cfplus.tree.entries import Entries
 from covey.cfplus.wide.microclusters import Measured, measure_leaves
 from covey.cfplus.wide.model import WideCFPlusModel
-from covey.cfplus.wide.summary import WideSummary
+from covey.cfplus.wide.summary import WideSummary, longest_square
+from covey.cfplus.wide.thinning import cluster_sample
 from covey.core.arrays import Floats, Labels, Mask
 from covey.core.labels import NOISE, relabel
-from covey.core.metrics import from_chord, to_chord
+from covey.core.metrics import from_chord
 from covey.core.unionfind import components
-from covey.hierarchy.communities import links
 from covey.hierarchy.communities.points import (
-    Demands,
-    cluster_vertices,
     cut_by_centers,
-    vertices_of,
 )
 from covey.hierarchy.gaps import with_roots_joined
 from covey.hierarchy.tree import ClusterTree
-from covey.neighbors.choice import own_lists
-from covey.neighbors.copies import TOLERANCE, without_near_copies
-from covey.neighbors.dimension import SAMPLE, extent_of
-from covey.neighbors.distinct import Distinct
+from covey.neighbors.copies import TOLERANCE
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 
@@ -35,23 +29,12 @@ _MARGIN = 1 + 1e-6  # so that the threshold, passed back in the user's units, cu
 
 def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> WideCFPlusModel:
     """Cluster the sample, and keep its leaves as microclusters. The rows are yet to be counted."""
-    sample, totals = summary.whole_sample(), summary.weight_totals
-    points, _, weights = sample.parts[0]
-    extent, scale = extent_of(points[:SAMPLE]), totals.weight / float(weights.sum())
-    tree = build_tree(points)
-    everyone = Distinct(tree, weights[tree.order], np.arange(0, dtype=np.int32))  # type: ignore[arg-type]
-    tree, weights, _ = without_near_copies(everyone, extent.distance, in_place=True)  # type: ignore[assignment]
-    given = np.inf if params.threshold == "auto" else to_chord(params.threshold, params.metric)
-    # One sampled point stands for many rows, but does not show that they lie together.
-    least = max(params.min_cluster_size / scale, min(params.min_cluster_size, links.NEAREST + 1))
-    longest = 2 * given * given  # between two rows that are each `given` from their centre
-    found = cluster_vertices(
-        own_lists(tree, max(links.count_neighbors(len(weights)), 1), True, squares=True),
-        vertices_of(tree.points, weights / totals.unit, extent.dimension),
-        Demands(least * (1 - 1e-9) * (least > 1), params.n_clusters or 0, longest),
-    )
-    leaves, hierarchy = _sound_leaves(tree.points, weights, found.leaves, found.tree, params)
-    entries, counts, farthest = measure_leaves(tree.points, weights, leaves)
+    sample, totals, extent = summary.whole_sample, summary.weight_totals, summary.extent
+    points, weights, numbers, found = cluster_sample(summary, params)
+    scale = totals.weight / float(weights.sum())
+    leaves, hierarchy = _sound_leaves(points, weights, found.leaves, found.tree, params)
+    entries, _, farthest = measure_leaves(points, weights, leaves)
+    counts = np.bincount(np.where(leaves == NOISE, entries.size - 1, leaves), numbers)
     reach = np.zeros(entries.size)
     reach[: hierarchy.n_leaves] = _reach(
         hierarchy, farthest, found.gap, TOLERANCE * extent.distance
@@ -69,8 +52,8 @@ def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> Wi
         Entries(entries.means, entries.weights * scale, entries.spreads * scale),
         leaves=np.where(own < hierarchy.n_leaves, own, NOISE),
         hierarchy=hierarchy,
-        reach=np.minimum(reach, 4 * given * given),
-        counts=counts,
+        reach=np.minimum(reach, 2 * longest_square(params)),
+        counts=counts.astype(np.int64),
         cutoff=sample.cutoff,
         weight_totals=totals,
         scale=scale,

@@ -13,7 +13,7 @@ from covey.core.arrays import Rows
 from covey.engines.base import Splits
 from covey.engines.job import DRIVER, Job, Outbox
 from covey.engines.rows import check_widths, first_batches, usable_blocks
-from covey.neighbors.dimension import SAMPLE, extent_of
+from covey.neighbors.dimension import SAMPLE
 
 _BLOCK_VALUES = 1 << 22
 _SPARE = 1.4  # nine times the error of a cutoff that is judged from the small sample
@@ -30,12 +30,10 @@ def wide_draft(job: Job, splits: Splits, params: CFPlusParams) -> WideCFPlusMode
     small = _gather(
         job, splits, replace(empty, sample=replace(empty.sample, size=SAMPLE)), "extent"
     )
-    if not small.weight_totals.rows:
+    if not (small.weight_totals.rows and small.extent.is_wide):
         return None
-    sample = small.whole_sample()
+    sample = small.whole_sample
     points = sample.parts[0].points
-    if not extent_of(points).is_wide:
-        return None
     cutoff = min(int(sample.cutoff * _SPARE * sample_size(points.shape[1]) / SAMPLE), ALL)
     whole = _gather(
         job, splits, replace(empty, sample=replace(empty.sample, cutoff=cutoff)), "sample"
@@ -54,4 +52,4 @@ def _summarise(empty: WideSummary, _: int, batches: Iterable[Rows]) -> Outbox:
     blocks = usable_blocks(batches, empty.sample.metric, _BLOCK_VALUES)
     summary = reduce(WideSummary.plus, blocks, empty)
     if summary.weight_totals.rows:
-        yield DRIVER, replace(summary, sample=summary.whole_sample())
+        yield DRIVER, replace(summary, sample=summary.whole_sample)

@@ -13,8 +13,8 @@ from covey.core.arrays import Floats, Indices, Points, Rows, concatenated
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed, map_blocks
 from covey.core.params import Metric
 from covey.core.table import NO_WEIGHTS
-from covey.jit.threads import spans
-from covey.neighbors.distinct import fingerprints, lowest_hashes, point_type
+from covey.jit.threads import parallel_map, spans
+from covey.neighbors.distinct import fingerprints, lowest_runs, point_type
 from covey.neighbors.tree import Stored
 
 ALL = 2**64 - 1
@@ -58,8 +58,10 @@ class Sample:
             hashes[rest], weights[rest], self.size or sample_size(width)
         )
         chosen, points = rest[firsts], np.empty((len(firsts), width), dtype)
-        for span in spans(len(chosen), BLOCK_VALUES // width + 1):
-            points[span] = embed(rows[chosen[span]], self.metric)
+        parallel_map(
+            lambda span: np.copyto(points[span], embed(rows[chosen[span]], self.metric)),
+            spans(len(chosen), BLOCK_VALUES // width + 1),
+        )
         return self.merged(Sample(self.metric, (Sampled(points, hashes[chosen], totals),), cutoff))
 
     def merged(self, other: "Sample") -> "Sample":
@@ -84,9 +86,7 @@ class Sample:
 
 
 def _lowest(hashes: NDArray[np.uint64], weights: Floats, size: int) -> tuple[Indices, Floats, int]:
-    """Return where the lowest hashes first occur, the total weight of each, and their cutoff."""
-    firsts = lowest_hashes(hashes, size)
-    cutoff = int(hashes[firsts[-1]]) if len(firsts) == size else ALL
-    low = hashes <= np.uint64(cutoff)
-    totals = np.bincount(hashes[firsts].searchsorted(hashes[low]), weights[low], len(firsts))
-    return firsts, totals.astype(np.float64), cutoff
+    """Return where the lowest hashes occur, the total weight of each, and their cutoff."""
+    order, starts = lowest_runs(hashes, size)
+    cutoff = int(hashes[order[-1]]) if len(starts) == size else ALL
+    return order[starts], np.add.reduceat(weights[order], starts), cutoff

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,8 @@ from covey.core.arrays import Floats, Indices, Rows
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
 from covey.core.table import NO_WEIGHTS
-from covey.neighbors.dimension import FEW_DIMENSIONS, SAMPLE, extent_of
+from covey.hierarchy.communities.find import JUDGES
+from covey.neighbors.dimension import FEW_DIMENSIONS, SAMPLE, Extent, extent_of
 from covey.neighbors.search import search
 from covey.neighbors.tree import build_tree
 
@@ -48,13 +50,18 @@ class WideSummary:
         totals = self.weight_totals.plus(other.weight_totals)
         return WideSummary(self.sample.merged(other.sample), totals, self.remnants + other.remnants)
 
+    @cached_property
     def whole_sample(self) -> Sample:
-        """Return the sample as one part, with stand-ins for the points of saved models."""
+        """The sample as one part, with stand-ins for the points of saved models."""
         sample, metric = self.sample, self.sample.metric
         for remnant in self.remnants:
             drawn = (stand_ins(*remnant, metric),) if len(remnant.counts) else ()
             sample = sample.merged(Sample(metric, drawn, remnant.cutoff))
         return sample.compact()
+
+    @cached_property
+    def extent(self) -> Extent:
+        return extent_of(self.whole_sample.parts[0].points[:SAMPLE])
 
     def suits(self, params: CFPlusParams) -> bool:
         """Whether communities serve these rows better than a CF+ tree.
@@ -62,15 +69,20 @@ class WideSummary:
         Under a threshold that most points have no neighbour within, no mean can drift, and the tree
         finds the few rows that are so near, which a sample would miss.
         """
-        if not self.weight_totals.rows:
-            return False
-        points = self.whole_sample().parts[0].points
-        if not extent_of(points[:SAMPLE]).is_wide:
+        if not (self.weight_totals.rows and self.extent.is_wide):
             return False
         if params.threshold == "auto":
             return True
+        points = self.whole_sample.parts[0].points[:JUDGES]
         nearest = search(build_tree(points), points[: SAMPLE // 4], 2).squared_radius
-        return bool(np.median(nearest) <= to_chord(params.threshold, params.metric) ** 2)
+        return bool(np.median(nearest) <= longest_square(params))
+
+
+def longest_square(params: CFPlusParams) -> float:
+    """Return the squared length of a link between two rows a threshold from their centre."""
+    return (
+        np.inf if params.threshold == "auto" else 2 * to_chord(params.threshold, params.metric) ** 2
+    )
 
 
 def may_be_wide(params: CFPlusParams, n_columns: int) -> bool:

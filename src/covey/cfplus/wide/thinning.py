@@ -1,0 +1,119 @@
+"""Clustering the first points of a sample, and of the rest only those that would add something."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from covey.cfplus.params import CFPlusParams
+from covey.cfplus.wide.microclusters import measure_leaves
+from covey.cfplus.wide.summary import WideSummary, longest_square
+from covey.core.arrays import Floats, Indices, Labels, Mask
+from covey.core.labels import NOISE
+from covey.hierarchy.communities import links
+from covey.hierarchy.communities.find import JUDGES
+from covey.hierarchy.communities.points import Clustered, Demands, cluster_vertices, vertices_of
+from covey.neighbors.choice import own_lists
+from covey.neighbors.copies import without_near_copies
+from covey.neighbors.distinct import Distinct
+from covey.neighbors.search import nearest
+from covey.neighbors.tree import Stored, build_tree
+
+BROKEN_SHARE = 0.1  # of a root's lists; groups of five in a sample 16 times as large break 0.2
+_EACH_CLUSTER = 16  # first points for each cluster that is asked for
+
+
+class Thinned(NamedTuple):
+    """Some points of the sample, which stand for all of it, and their communities."""
+
+    points: Stored
+    weights: Floats
+    numbers: Floats  # how many sampled points each stands for
+    found: Clustered
+
+
+class _Round(NamedTuple):
+    points: Stored  # with no near copies
+    sources: Labels  # the point of each one that was given
+    found: Clustered
+    broken: Mask  # whether a gap lies between a point's first neighbour and its last
+
+
+def cluster_sample(summary: WideSummary, params: CFPlusParams) -> Thinned:
+    """The first points show the large clusters, and the rest are searched for groups they miss."""
+    points, _, weights = summary.whole_sample.parts[0]
+    size = min(max(JUDGES, _EACH_CLUSTER * (params.n_clusters or 0)), len(points))
+    shares = np.full(size, weights.sum() / weights[:size].sum())
+    last = _cluster(points[:size], weights[:size], shares, summary, params)
+    numbers = np.ones(size)
+    if size < len(points):
+        is_heavy = weights / summary.weight_totals.unit >= _fewest(params)
+        kinds = _kinds(points, is_heavy, last)
+        taken = np.flatnonzero((kinds == NOISE) | (np.arange(len(points)) < size))
+        numbers = _stood_for(kinds, np.ones(len(points)), taken)
+        shares, weights = _stood_for(kinds, weights, taken), weights[taken]
+        if len(taken) > size:
+            longest = last.found.longest
+            last = _cluster(points[taken], weights, shares, summary, params)
+            last = last._replace(
+                found=last.found._replace(longest=max(longest, last.found.longest))
+            )
+    totals = (np.bincount(last.sources, each).astype(float) for each in (weights * shares, numbers))
+    return Thinned(last.points, next(totals), next(totals), last.found)
+
+
+def _fewest(params: CFPlusParams) -> int:
+    """One sampled point stands for many rows, but does not show that they lie together."""
+    return min(params.min_cluster_size, links.NEAREST + 1)
+
+
+def _cluster(
+    points: Stored, weights: Floats, shares: Floats, summary: WideSummary, params: CFPlusParams
+) -> _Round:
+    """Cluster points that each stand for so many times their own weight in the sample."""
+    extent, totals = summary.extent, summary.weight_totals
+    rows = shares * totals.weight / (weights * shares).sum()
+    masses = weights / totals.unit * np.minimum(rows / params.min_cluster_size, 1 / _fewest(params))
+    tree = build_tree(points)
+    everyone = Distinct(tree, masses[tree.order], np.argsort(tree.order).astype(np.int32))
+    tree, summed, sources = without_near_copies(everyone, extent.distance, in_place=True)
+    lists = own_lists(tree, max(links.count_neighbors(len(summed)), 1), True, squares=True)
+    least = (1 - 1e-9) * (params.min_cluster_size > 1)
+    found = cluster_vertices(
+        lists,
+        vertices_of(tree.points, summed, extent.dimension),
+        Demands(least, params.n_clusters or 0, longest_square(params)),
+    )
+    firsts = lists.squares.min(axis=1, initial=np.inf)
+    return _Round(tree.points, sources, found, lists.squared_radius / found.gap > firsts)
+
+
+def _kinds(points: Stored, is_heavy: Mask, first: _Round) -> Indices:
+    """Sort the sample by the leaf that each point lies in, with one more kind for those in none.
+
+    A point is of the kind NOISE if no other can stand for it: it is in a group that the leaves
+    miss, or in a root whose lists are often broken, as they are by groups too small to show.
+    """
+    leaves, tree = first.found.leaves, first.found.tree
+    if not tree.n_leaves:
+        return np.full(len(points), NOISE)
+    entries = measure_leaves(first.points, np.ones(len(leaves)), leaves).entries
+    kinds, squares = nearest(build_tree(entries.means[: tree.n_leaves]), points)
+    roots, members = tree.cut(tree.n_roots).labels, leaves != NOISE
+    excess = np.bincount(roots[leaves[members]], first.broken[members] - BROKEN_SHARE)
+    is_needed = (excess > 0)[roots][kinds]
+    # Two points of a leaf lie √2 times as far from each other as from its centre.
+    missed = np.flatnonzero((squares > 2 * entries.radii[kinds] ** 2) & ~is_needed)
+    kinds[missed], is_needed[missed] = tree.n_leaves, is_heavy[missed]
+    if len(missed) > links.NEAREST:
+        among = build_tree(points, missed)
+        near = own_lists(among, links.NEAREST, True).squared_radius
+        is_needed[among.order] |= near < squares[among.order] / first.found.gap
+    return np.where(is_needed, NOISE, kinds)
+
+
+def _stood_for(kinds: Indices, weights: Floats, taken: Indices) -> Floats:
+    """Return, for each taken point, the weight of its kind over that of the taken ones."""
+    own = kinds[taken] - NOISE
+    return np.asarray(
+        np.bincount(kinds - NOISE, weights)[own] / np.bincount(own, weights[taken])[own]
+    )
