@@ -33,7 +33,7 @@ def average_linkage(matrix, clusters):
         first, second = map(list, pair)
         weight = matrix[np.ix_(first, second)].sum()
         same = len(set(clusters[first + second])) == 1
-        return weight > 0, same, weight / matrix[first].sum() / matrix[second].sum()
+        return weight > 0, same, weight / (matrix[first].sum() * matrix[second].sum()) ** 2
 
     while len(groups) > 1 and closeness(pair := max(combinations(groups, 2), key=closeness))[0]:
         made.append(pair[0] | pair[1])

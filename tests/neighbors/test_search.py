@@ -7,6 +7,7 @@ from numpy.testing import assert_array_equal
 from covey.datasets import blobs
 from covey.jit.threads import use_threads
 from covey.neighbors.candidates import NOBODY, new_found
+from covey.neighbors.flat import pack_panels, search_panels
 from covey.neighbors.packets import search_in_packets
 from covey.neighbors.search import nearest, search, search_own
 from covey.neighbors.single import search_singly
@@ -82,7 +83,9 @@ def test_every_path_gives_the_same_result(kind, k):
     tree = build_tree(np.unique(awkward(kind, 700, 11), axis=0))
     queries = awkward(kind, 230, 11, seed=1)
     indices, squares = naive.nearest(tree.points, queries, k)
-    for path in search_singly, partial(search_in_packets, 32), partial(search_in_packets, 192):
+    panels = pack_panels(tree.points, np.arange(len(tree.points), dtype=np.int32), queries)
+    packets = partial(search_in_packets, 32), partial(search_in_packets, 192)
+    for path in search_singly, *packets, lambda _, *rest: search_panels(panels, *rest):
         found = new_found(len(queries), k, with_squares=True)
         path(tree, k, queries, np.full(len(queries), NOBODY, np.int32), found)
         assert_array_equal(found.indices, indices)

@@ -19,9 +19,27 @@ def method(request):
     return request.param
 
 
-def test_many_small_groups_among_lone_rows(method):
-    rows, truth = groups([200] * 5 + list(np.arange(100) % 7 + 6), lone=300)
-    assert same_partition(method(metric="cosine").fit_predict(rows), truth)
+@pytest.mark.parametrize(
+    ("large", "small", "columns", "lone", "metric"),
+    [
+        ([200] * 5, 100, 128, 300, "cosine"),
+        ([200] * 5, 100, 128, 300, "euclidean"),
+        ([200] * 5, 100, 128, 3000, "cosine"),
+        ([200] * 5, 100, 64, 300, "cosine"),
+        ([500] * 2, 10, 384, 500, "cosine"),
+        ([4000] * 3, 200, 96, 600, "cosine"),
+    ],
+    ids=str,
+)
+def test_many_small_groups_among_lone_rows(method, large, small, columns, lone, metric):
+    rows, truth = groups(large + list(np.arange(small) % 7 + 6), columns, lone)
+    assert same_partition(method(metric=metric).fit_predict(rows), truth)
+
+
+def test_a_rare_cluster_beside_a_large_one(method):
+    (rows, truth), r = blobs(19_000, 10, 3, box=30), np.random.default_rng(2)
+    rare = rows[::3].mean(axis=0) + 8 * np.eye(10)[0] + r.normal(0, 0.2, (8, 10))
+    assert same_partition(method().fit_predict(np.r_[rows, rare]), np.r_[truth, [3] * 8])
 
 
 @pytest.mark.parametrize("threshold", ["auto", 0.25, 0.35, 0.5])
@@ -46,11 +64,27 @@ def test_a_column_of_vectors_is_a_matrix(method):
 
 
 @pytest.mark.parametrize(
-    "shape", [(30, 30, 3), (9000, 8, 3), (1000, 768, 100), (100_000, 16, 2000)], ids=str
+    "shape",
+    [(30, 30, 3), (9000, 8, 3), (9000, 10, 50, 30), (1000, 768, 100), (100_000, 16, 2000)],
+    ids=str,
 )
 def test_blobs_that_lie_apart_come_out_exactly(method, shape):
     rows, truth = blobs(*shape)
     assert same_partition(method().fit_predict(rows), truth)
+
+
+@pytest.mark.parametrize("columns", [10, 64, 768])
+def test_a_threshold_that_suits_blobs_finds_them(columns):
+    rows, truth = blobs(9000 if columns < 100 else 2000, columns, 20, box=30)
+    assert same_partition(covey.CFPlus(1.4 * columns**0.5).fit_predict(rows), truth)
+
+
+@pytest.mark.parametrize("columns", [10, 768])
+def test_the_chosen_threshold_gives_the_same_microclusters(columns):
+    rows, _ = blobs(1000, columns, 5, box=30)
+    model = covey.CFPlus().fit(rows)
+    again = covey.CFPlus(model.threshold_, min_samples=model.min_samples_).fit(rows)
+    assert_array_equal(again.microclusters_.centers, model.microclusters_.centers)
 
 
 def test_thousands_of_clusters_can_be_asked_for(method):

@@ -9,7 +9,7 @@ from covey.cfplus.wide.microclusters import measure_leaves
 from covey.cfplus.wide.summary import WideSummary, longest_square
 from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.labels import NOISE
-from covey.hierarchy.communities import links
+from covey.hierarchy.communities import gaps, links
 from covey.hierarchy.communities.find import JUDGES
 from covey.hierarchy.communities.points import Clustered, Demands, cluster_vertices, vertices_of
 from covey.neighbors.choice import own_lists
@@ -18,7 +18,8 @@ from covey.neighbors.distinct import Distinct
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 
-BROKEN_SHARE = 0.1  # of a root's lists; groups of five in a sample 16 times as large break 0.2
+BROKEN_SHARE = 0.1  # of a part's lists; groups of five in a sample 16 times as large break 0.2
+CHEAP_PRODUCTS = 1 << 37  # about two seconds of exact search, which misses no small group
 _EACH_CLUSTER = 16  # first points for each cluster that is asked for
 
 
@@ -63,7 +64,11 @@ def cluster_sample(summary: WideSummary, params: CFPlusParams) -> Thinned:
 
 def _fewest(params: CFPlusParams) -> int:
     """One sampled point stands for many rows, but does not show that they lie together."""
-    return min(params.min_cluster_size, links.NEAREST + 1)
+    return min(params.min_cluster_size, gaps.NEAREST + 1)
+
+
+def _is_costly(points: Stored) -> bool:
+    return len(points) > JUDGES and len(points) * points.size > CHEAP_PRODUCTS
 
 
 def _cluster(
@@ -76,7 +81,8 @@ def _cluster(
     tree = build_tree(points)
     everyone = Distinct(tree, masses[tree.order], np.argsort(tree.order).astype(np.int32))
     tree, summed, sources = without_near_copies(everyone, extent.distance, in_place=True)
-    lists = own_lists(tree, max(links.count_neighbors(len(summed)), 1), True, squares=True)
+    k = max(links.count_neighbors(len(summed)), 1)
+    lists = own_lists(tree, k, _is_costly(tree.points), squares=True)
     least = (1 - 1e-9) * (params.min_cluster_size > 1)
     found = cluster_vertices(
         lists,
@@ -91,22 +97,22 @@ def _kinds(points: Stored, is_heavy: Mask, first: _Round) -> Indices:
     """Sort the sample by the leaf that each point lies in, with one more kind for those in none.
 
     A point is of the kind NOISE if no other can stand for it: it is in a group that the leaves
-    miss, or in a root whose lists are often broken, as they are by groups too small to show.
+    miss, or in a part of the graph whose lists are often broken, as by groups too small to show.
     """
     leaves, tree = first.found.leaves, first.found.tree
     if not tree.n_leaves:
         return np.full(len(points), NOISE)
     entries = measure_leaves(first.points, np.ones(len(leaves)), leaves).entries
     kinds, squares = nearest(build_tree(entries.means[: tree.n_leaves]), points)
-    roots, members = tree.cut(tree.n_roots).labels, leaves != NOISE
-    excess = np.bincount(roots[leaves[members]], first.broken[members] - BROKEN_SHARE)
-    is_needed = (excess > 0)[roots][kinds]
+    parts = first.found.parts
+    is_mixed = np.bincount(parts, first.broken - BROKEN_SHARE)[parts] > 0
+    is_needed = np.bincount(leaves - NOISE, is_mixed)[1:][kinds] > 0
     # Two points of a leaf lie √2 times as far from each other as from its centre.
     missed = np.flatnonzero((squares > 2 * entries.radii[kinds] ** 2) & ~is_needed)
     kinds[missed], is_needed[missed] = tree.n_leaves, is_heavy[missed]
-    if len(missed) > links.NEAREST:
+    if len(missed) > gaps.NEAREST:
         among = build_tree(points, missed)
-        near = own_lists(among, links.NEAREST, True).squared_radius
+        near = own_lists(among, gaps.NEAREST, _is_costly(among.points)).squared_radius
         is_needed[among.order] |= near < squares[among.order] / first.found.gap
     return np.where(is_needed, NOISE, kinds)
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from covey.core.arrays import Indices, Labels, Mask
 from covey.core.labels import NOISE
-from covey.hierarchy.communities import links
+from covey.hierarchy.communities import gaps, links
 from covey.hierarchy.communities.linkage import merge_order
 from covey.hierarchy.communities.louvain import (
     Graph,
@@ -34,11 +34,13 @@ class Communities(NamedTuple):
     leaves: Labels  # of each point, or NOISE
     joins: Indices  # as in `ClusterTree`
     n_clusters: int
+    parts: Labels  # of each point: what the kept links connect
 
 
 def find_communities(
     neighbors: Labels,
     kept: Mask,
+    near: Mask,
     judged: Labels,
     masses: NDArray[Any],
     dimension: float,
@@ -48,15 +50,15 @@ def find_communities(
     """Cluster distinct points, which are in the order of their hashes, by their `kept` links.
 
     `judged` has the lists of the first JUDGES points among just those, or is `neighbors`. `masses`
-    only decide which clusters reach `least_size`.
+    only decide which clusters reach `least_size`. The `near` links are hardly longer than their
+    point's scale, and show which clusters are only lone points.
     """
     graph = links.undirected(neighbors, kept)
     leaves = louvain(graph, FINEST)
     fine = contract(graph, leaves)
-    trusted = kept
+    parts, trusted = components(fine)[leaves], kept
     if len(judged) < len(neighbors):
-        parts = components(fine)[leaves[: len(judged)]]
-        trusted = parts[judged] == parts[:, None]
+        trusted = parts[judged] == parts[: len(judged), None]
         fine = _plus(fine, judged, trusted, leaves)
     clusters, resolution = _best_level(fine, leaves, judged, trusted, dimension)
     clusters = move_nodes(graph, resolution, clusters[leaves])
@@ -65,10 +67,13 @@ def find_communities(
     of_leaf = np.empty(len(whole.volumes), np.int32)
     of_leaf[leaves] = clusters
     of_leaf = components(within(whole, of_leaf))  # moves can leave a cluster in pieces
-    large = (np.bincount(of_leaf[leaves], masses) >= least_size)[of_leaf]
+    clusters = of_leaf[leaves]
+    large = np.bincount(clusters, masses) >= least_size
+    large[clusters[gaps.scattered(neighbors, near, parts, clusters)]] = False
+    large = large[of_leaf]
     numbers = np.where(large, np.cumsum(large) - 1, NOISE).astype(np.int32)
     joins = merge_order(subgraph(whole, large), of_leaf[large])
-    return Communities(numbers[leaves], joins, len(np.unique(of_leaf[large])))
+    return Communities(numbers[leaves], joins, len(np.unique(of_leaf[large])), parts)
 
 
 def _leaves_within(graph: Graph, clusters: Labels, old: Labels, least: int) -> Labels:

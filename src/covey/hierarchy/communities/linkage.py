@@ -5,14 +5,16 @@ import numpy as np
 from covey.core.arrays import Indices, Labels
 from covey.hierarchy.communities.louvain import Graph
 
+BALANCE = 2  # above 1, small communities join first, so that a cut gives clusters of like size
+
 Closeness = tuple[bool, float]
 
 
 def merge_order(graph: Graph, clusters: Labels) -> Indices:
     """Return the merges in order, each as a leaf of either side.
 
-    Closeness is link weight over the product of the volumes, but each cluster is made whole before
-    any two join. Parts that no link joins stay apart.
+    Closeness is link weight over a power of the product of the volumes, but each cluster is made
+    whole before any two join. Parts that no link joins stay apart.
     """
     n_leaves = len(clusters)
     if not n_leaves:
@@ -28,7 +30,7 @@ def merge_order(graph: Graph, clusters: Labels) -> Indices:
 
     def closeness(node: int, other: int) -> Closeness:
         same = cluster[node] == cluster[other] >= 0
-        return same, links[node][other] / (volumes[node] * volumes[other])
+        return same, links[node][other] / (volumes[node] * volumes[other]) ** BALANCE
 
     def merge(first: int, second: int) -> None:
         heights.append(min(closeness(first, second), heights[first], heights[second]))

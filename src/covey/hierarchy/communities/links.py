@@ -3,52 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from covey.core.arrays import Floats, Labels, Mask
+from covey.core.arrays import Labels, Mask
 from covey.hierarchy.communities.louvain import Graph
 from covey.jit.decorators import inline, kernel
-from covey.jit.threads import spans
-from covey.neighbors.dimension import local_dimension
 
 NEIGHBORS = 20
-NEAREST = 4  # neighbours that give a point its scale, so that five points can be a group
-GAP = 8.0  # the log of the empty volume, in units of a neighbourhood's, that makes a gap
-LEAST_GAP = 1.2  # in hundreds of dimensions, the tail of one blob has that much empty volume
 _UNIT = 1 << 12  # weights are whole multiples of one over this
 
 
 def count_neighbors(n_points: int) -> int:
     """Return how long the lists should be. Among few points, long ones would span the clusters."""
     return min(NEIGHBORS, int(np.sqrt(n_points)) + 1, n_points - 1)
-
-
-def scales(squares: Floats) -> Floats:
-    """Return each point's squared distance to the last of its nearest few."""
-    return np.asarray(squares[:, :NEAREST].max(axis=1, initial=0))
-
-
-def gap_ratio(squares: Floats) -> float:
-    """Return how many times a point's squared scale a squared distance must be to be a gap."""
-    return LEAST_GAP * float(np.exp(min(2 * GAP / local_dimension(squares[:, :NEAREST]), 100)))
-
-
-def unbroken(neighbors: Labels, squares: Floats) -> Mask:
-    """Return which links cross no gap and join no lone point.
-
-    A gap is far longer than the scale of either end. A point is lone if half of its nearest links
-    are gaps, as with the local outlier factor (Breunig et al. 2000), or lead to lone points.
-    """
-    with np.errstate(over="ignore"):
-        limits = scales(squares) * gap_ratio(squares)
-    kept, blocks = np.empty(squares.shape, np.bool_), spans(len(squares), 1 << 14)
-    for span in blocks:
-        kept[span] = squares[span] <= np.minimum(limits[span, None], limits[neighbors[span]])
-    near, is_open = neighbors[:, :NEAREST].copy(), kept[:, :NEAREST].copy()
-    joined = np.ones(len(kept), np.bool_)
-    for _ in range(NEAREST):
-        joined = 2 * (is_open & joined[near]).sum(axis=1) > near.shape[1]
-    for span in blocks:
-        kept[span] &= joined[span, None] & joined[neighbors[span]]
-    return kept
 
 
 def rank_weights(k: int) -> NDArray[np.uint16]:

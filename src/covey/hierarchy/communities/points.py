@@ -11,7 +11,7 @@ from covey.core.arrays import Floats, Indices, Labels, Mask, Points, for_kernel
 from covey.core.labels import NOISE
 from covey.core.metrics import BLOCK_VALUES
 from covey.core.table import Totals, total_points
-from covey.hierarchy.communities import links
+from covey.hierarchy.communities import gaps, links
 from covey.hierarchy.communities.find import JUDGES, find_communities
 from covey.hierarchy.communities.louvain import components
 from covey.hierarchy.gaps import with_roots_joined
@@ -53,6 +53,7 @@ class Clustered(NamedTuple):
     scales: Floats  # from each point to the last of its nearest few
     gap: float  # this many times its scale away from a point, a row is a stranger to it
     longest: float  # the longest link in use
+    parts: Labels  # of each point: what links that cross no gap connect
 
 
 def vertices_of(points: Stored, masses: NDArray[Any], dimension: float) -> Vertices:
@@ -64,8 +65,9 @@ def vertices_of(points: Stored, masses: NDArray[Any], dimension: float) -> Verti
 
 def cluster_vertices(lists: Found, nodes: Vertices, demands: Demands) -> Clustered:
     """Cluster nodes by their lists, which must hold the squares."""
-    scales, gap = links.scales(lists.squares), links.gap_ratio(lists.squares)
-    kept = links.unbroken(lists.indices, lists.squares)
+    scales, gap = gaps.scales(lists.squares), gaps.gap_ratio(lists.squares)
+    kept = gaps.unbroken(lists.indices, lists.squares)
+    near = lists.squares <= gaps.LEAST_GAP * scales[:, None]
     if lists.squares.max(where=kept, initial=0) > demands.longest:
         parts = components(
             links.undirected(lists.indices, kept & (lists.squares <= demands.longest))
@@ -80,13 +82,15 @@ def cluster_vertices(lists: Found, nodes: Vertices, demands: Demands) -> Cluster
     kept, masses = kept[order], nodes.masses[order]
     if nodes.search_among and len(order) > JUDGES:
         judged = nodes.search_among(order[:JUDGES], min(neighbors.shape[1], links.NEIGHBORS))
-    leaves, joins, n_clusters = find_communities(
-        neighbors, kept, judged, masses, nodes.dimension, demands.least_size, demands.least_leaves
+    least = demands.least_size, demands.least_leaves
+    leaves, joins, n_clusters, parts = find_communities(
+        neighbors, kept, near[order], judged, masses, nodes.dimension, *least
     )
     if demands.assign_all:
         assign_by_lists(leaves, neighbors, nodes.places[order])
     sizes = np.bincount(leaves - NOISE, masses)[1:].astype(np.float64)
-    return Clustered(leaves[place], ClusterTree(sizes, joins, n_clusters), scales, gap, longest)
+    tree = ClusterTree(sizes, joins, n_clusters)
+    return Clustered(leaves[place], tree, scales, gap, longest, parts[place])
 
 
 def cut_by_centers(

@@ -96,4 +96,4 @@ def _by_density(
     if params.assign_all:
         assign_by_lists(leaves, lists.indices, vertices.places)
         tree = replace(tree, sizes=np.bincount(leaves - NOISE, weights)[1:].astype(np.float64))
-    return Clustered(leaves, tree, lists.squared_radius, 1.0, 0.0), core
+    return Clustered(leaves, tree, lists.squared_radius, 1.0, 0.0, leaves), core
