@@ -1,39 +1,49 @@
-"""Both methods on many embeddings: speed and score beside EVoC, growth, memory and recall.
+"""Both methods on wide data: speed and score beside peers, growth, memory and recall.
 
-python -m benchmarks.embeddings [--quick] [speed] [growth] [recall]
+python -m benchmarks.embeddings [--quick] [speed] [growth] [recall] [blobs] [strangers]
 
 EVoC is timed if it is installed.
 """
 
 import time
-import tracemalloc
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache, partial
 from importlib.util import find_spec
 
 import numpy as np
 import pandas as pd
+import psutil
+from sklearn.metrics import roc_auc_score
 
 import covey
+from benchmarks import cfplus
 from benchmarks.suites import SHARED
 from benchmarks.timing import print_header, print_row, run_parts
 from covey.neighbors.search import search
 from covey.neighbors.tree import build_tree
 from covey.scores import adjusted_rand_index
 
-TEXTS = sorted((SHARED / "text").glob("*.parquet"))
 METHODS = {
     "CFPlus": lambda rows: covey.CFPlus(metric="cosine").fit_predict(rows),
     "SNN": lambda rows: covey.SNN(metric="cosine").fit_predict(rows),
 }
 
 
-def embeddings(path, n_rows):
-    """Return float32 unit vectors like those of a file, and their labels.
+def clinc():
+    """Return real embeddings of requests, and their intents: -1 for those that are out of scope."""
+    frame = pd.read_parquet(SHARED / "text/clinc150.parquet")
+    labels = frame.pop("label").to_numpy()
+    return frame.to_numpy(np.float32), labels
+
+
+@cache
+def embeddings(n_rows):
+    """Return float32 unit vectors like those of CLINC, and their labels.
 
     A row mixes a real embedding, whose label it keeps, with two of its ten neighbours. It gets
     noise from four residuals: real rows less the mean of their neighbours.
     """
-    frame, random = pd.read_parquet(path), np.random.default_rng(0)
-    labels, real = frame.pop("label").to_numpy(), frame.to_numpy(np.float32)
+    (real, labels), random = clinc(), np.random.default_rng(0)
     near = covey.neighbor_graph(real, 10, metric="cosine").indices
     residuals = real - real[near].mean(axis=1)
     rows, sources = (
@@ -50,11 +60,18 @@ def embeddings(path, n_rows):
     return rows, labels[sources]
 
 
-def measure(method, rows):
-    """Return the labels of a warm run, its seconds, and its seconds of CPU time."""
-    method(rows[:25_000].copy())
-    wall, cpu = time.perf_counter(), time.process_time()
-    return method(rows), time.perf_counter() - wall, time.process_time() - cpu
+def measure(method, rows, truth):
+    """Return the seconds of a warm run, the most memory that it adds, its clusters and score."""
+    method(rows[:21_000].copy())
+    process = psutil.Process()
+    start, before = time.perf_counter(), process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        run, peak = pool.submit(method, rows), before
+        while wait([run], 0.02).not_done:
+            peak = max(peak, process.memory_info().rss)
+    seconds, labels = time.perf_counter() - start, run.result()
+    score = adjusted_rand_index(truth, labels, noise="alone")
+    return seconds, (peak - before) / rows.nbytes, labels.max() + 1, score
 
 
 def speed(share):
@@ -63,40 +80,53 @@ def speed(share):
         from evoc import EVoC
 
         methods["EVoC"] = lambda rows: EVoC().fit_predict(rows)
-    print_header("rows like", "method", "seconds", "CPU seconds", "clusters", "ARI")
-    for path in TEXTS if share == 1 else TEXTS[:1]:
-        rows, truth = embeddings(path, int(300_000 * share))
-        for name, method in methods.items():
-            labels, wall, cpu = measure(method, rows)
-            score = adjusted_rand_index(truth, labels)
-            print_row(
-                path.stem, name, f"{wall:.1f}", f"{cpu:.1f}", labels.max() + 1, f"{score:.3f}"
-            )
+    data = embeddings(int(300_000 * share))
+    results = {name: measure(method, *data) for name, method in methods.items()}
+    peer = results.get("EVoC", [np.nan] * 4)
+    print_header("method", "seconds", "times as fast as EVoC", "clusters", "ARI", "over EVoC's")
+    for name, (seconds, _, count, score) in results.items():
+        times = f"{seconds:.1f}", f"{peer[0] / seconds:.1f}"
+        print_row(name, *times, count, f"{score:.3f}", f"{score / peer[3]:.2f}")
 
 
 def growth(share):
-    print_header("rows", "method", "seconds", "CPU seconds", "ARI", "added memory / input")
-    for n_rows in 100_000, 1_000_000:
-        rows, truth = embeddings(SHARED / "text/clinc150.parquet", int(n_rows * share))
-        for name, method in METHODS.items():
-            labels, wall, cpu = measure(method, rows)
-            tracemalloc.start()
-            method(rows)
-            peak = tracemalloc.get_traced_memory()[1] / rows.nbytes
-            tracemalloc.stop()
-            figures = f"{wall:.1f}", f"{cpu:.1f}", f"{adjusted_rand_index(truth, labels):.3f}"
-            print_row(f"{len(rows):,}", name, *figures, f"{peak:.2f}")
+    print_header("method", "rows", "seconds", "growth", "ARI", "added memory / input")
+    for name, method in METHODS.items():
+        sizes = int(100_000 * share), int(1_000_000 * share)
+        results = [measure(method, *embeddings(size)) for size in sizes]
+        for size, (seconds, memory, _, score) in zip(sizes, results, strict=True):
+            times = f"{seconds:.1f}", f"{seconds / results[0][0]:.1f}"
+            print_row(name, f"{size:,}", *times, f"{score:.3f}", f"{memory:.2f}")
 
 
 def recall(share):
-    print_header("rows like", "share of the 20 nearest that the approximate search finds")
-    for path in TEXTS if share == 1 else TEXTS[:1]:
-        rows, _ = embeddings(path, int(300_000 * share))
-        found = covey.neighbor_graph(rows, 20, search="approximate").indices[:500]
+    print_header("input", "share of the 20 nearest that the approximate search finds")
+    for rows, _ in clinc(), embeddings(int(300_000 * share)):
+        some = np.arange(0, len(rows), len(rows) // 500)
+        found = covey.neighbor_graph(rows, 20, search="approximate").indices[some]
         tree = build_tree(rows)
-        exact = tree.order[search(tree, rows[:500], 21).indices[:, 1:]]
-        print_row(path.stem, f"{(found[:, :, None] == exact[:, None]).any(axis=2).mean():.3f}")
+        exact = tree.order[search(tree, rows[some], 21).indices[:, 1:]]
+        share_found = (found[:, :, None] == exact[:, None]).any(axis=2).mean()
+        print_row(f"{len(rows):,} x {rows.shape[1]}", f"{share_found:.3f}")
+
+
+def blobs(share):
+    cfplus.start_table()
+    shapes = (1_000_000, 8), (100_000, 10), (1_000_000, 10), (200_000, 64), (100_000, 768)
+    for n_rows, columns in shapes:
+        data = cfplus.blobs(int(n_rows * share), columns)
+        ours = partial(covey.CFPlus().fit_predict, data.rows)
+        cfplus.race("fit, automatic", data, ours, cfplus.peers(data))
+
+
+def strangers(_):
+    print_header("method", "AUC of score_samples, for CLINC's rows in scope against the rest")
+    rows, truth = clinc()
+    for kind in covey.CFPlus, covey.SNN:
+        scores = kind(metric="cosine").fit(rows).score_samples(rows)
+        print_row(kind.__name__, f"{roc_auc_score(truth >= 0, scores):.3f}")
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"speed": speed, "growth": growth, "recall": recall}, 0.01)
+    parts = speed, growth, recall, blobs, strangers
+    run_parts(__doc__, {part.__name__: part for part in parts}, 0.01)

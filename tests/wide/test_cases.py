@@ -9,6 +9,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import roc_auc_score
 
 import covey
+from covey.cli.main import main
 from covey.scores import adjusted_rand_index
 from tests.support import same_partition
 from tests.wide.inputs import blobs, groups
@@ -152,3 +153,26 @@ def test_assign_all_leaves_no_noise(method):
     labels = method(metric="cosine", assign_all=True).fit_predict(rows)
     assert labels.min() == 0
     assert adjusted_rand_index(truth[:600], labels[:600]) == 1
+
+
+@pytest.fixture(scope="module")
+def requests(shared_data):
+    """Embeddings of a third of CLINC's intents and of its requests that are out of scope."""
+    frame = pd.read_parquet(shared_data / "text/clinc150.parquet").query("label < 50")
+    frame = frame[(frame["label"] >= 0) | (frame.index % 3 == 0)]
+    truth = frame.pop("label").to_numpy()
+    return frame.to_numpy(np.float32), truth
+
+
+def test_requests_out_of_scope_score_low(method, requests):
+    rows, truth = requests
+    assert roc_auc_score(truth >= 0, method(metric="cosine").fit(rows).score_samples(rows)) > 0.9
+
+
+def test_the_command_needs_no_flag_for_a_column_of_embeddings(requests, tmp_path):
+    (rows, truth), (texts, topics) = requests, (tmp_path / f"{name}.parquet" for name in "ab")
+    pd.DataFrame({"embedding": list(rows)}).to_parquet(texts)
+    assert main(["cluster", str(texts), "-o", str(topics)]) == 0
+    labels = pd.read_parquet(topics)["cluster"].to_numpy()
+    assert_array_equal(labels, covey.CFPlus(metric="cosine").fit_predict(rows))
+    assert adjusted_rand_index(truth, labels, noise="alone") > 0.5

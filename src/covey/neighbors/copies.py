@@ -43,7 +43,8 @@ def originals(sketches: Floats, hashes: NDArray[Any], radius: float) -> tuple[In
     tolerance, firsts = TOLERANCE * radius, np.arange(len(hashes))
     left = np.argsort(hashes)
     for shift in _SHIFTS if tolerance else ():
-        cells = fingerprints(np.floor(sketches / (_CELL * tolerance) + shift))[left]
+        blocks = (sketches[span] / (_CELL * tolerance) for span in spans(len(hashes), 1 << 16))
+        cells = np.concatenate([fingerprints(np.floor(block + shift)) for block in blocks])[left]
         _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
         later = np.flatnonzero(first[cell] != np.arange(len(left)))
         hosts = left[first[cell[later]]]

@@ -36,9 +36,10 @@ def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> Wi
     entries, _, farthest = measure_leaves(points, weights, leaves)
     counts = np.bincount(np.where(leaves == NOISE, entries.size - 1, leaves), numbers)
     reach = np.zeros(entries.size)
-    reach[: hierarchy.n_leaves] = _reach(
-        hierarchy, farthest, found.gap, TOLERANCE * extent.distance
-    )
+    if hierarchy.n_leaves:
+        lone = points[leaves == NOISE]
+        squares = _reach(hierarchy, entries.means, farthest, lone, found.gap)
+        reach[: len(squares)] = squares.clip(max((TOLERANCE * extent.distance) ** 2, 1e-300), 1e300)
     chord = _MARGIN * np.sqrt(max(found.longest / 2, reach.max() / 4))
     chosen = float(from_chord(chord, params.metric).clip(1e-150, 1e150))
     if params.n_clusters:
@@ -60,11 +61,19 @@ def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> Wi
     )
 
 
-def _reach(tree: ClusterTree, farthest: Floats, gap: float, least: float) -> Floats:
-    """Return for each leaf the square that lies a gap beyond the outermost point of its cluster."""
+def _reach(
+    tree: ClusterTree, centers: Floats, farthest: Floats, lone: Stored, gap: float
+) -> Floats:
+    """Return for each leaf the square that lies a gap beyond the outermost point of its cluster.
+
+    It stops short of lone points, unless they lie in the nearer half of that gap.
+    """
     outermost = np.zeros(tree.n_clusters)
     np.maximum.at(outermost, tree.labels, farthest[: tree.n_leaves])
-    return np.asarray((gap * outermost[tree.labels]).clip(max(least**2, 1e-300), 1e300))
+    reach = gap * outermost[tree.labels]
+    closest, squares = nearest(build_tree(centers[: tree.n_leaves]), lone)
+    np.minimum.at(reach, closest, np.maximum(squares / _MARGIN, reach[closest] / np.sqrt(gap)))
+    return np.asarray(reach)
 
 
 def _sound_leaves(

@@ -8,7 +8,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.wide.microclusters import measure_leaves
 from covey.cfplus.wide.summary import WideSummary, longest_square
 from covey.core.arrays import Floats, Indices, Labels, Mask
-from covey.core.labels import NOISE
+from covey.core.labels import NOISE, relabel
 from covey.hierarchy.communities import gaps, links
 from covey.hierarchy.communities.find import JUDGES
 from covey.hierarchy.communities.points import Clustered, Demands, cluster_vertices, vertices_of
@@ -18,7 +18,8 @@ from covey.neighbors.distinct import Distinct
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 
-BROKEN_SHARE = 0.1  # of a part's lists; groups of five in a sample 16 times as large break 0.2
+STEEP = 6.0  # how many times more the start of a list rises than the rest; 1.5 is usual
+UNCLEAR_SHARE = 0.1  # of the points; groups of five in a sample 16 times as large give 0.2
 CHEAP_PRODUCTS = 1 << 37  # about two seconds of exact search, which misses no small group
 _EACH_CLUSTER = 16  # first points for each cluster that is asked for
 
@@ -36,7 +37,7 @@ class _Round(NamedTuple):
     points: Stored  # with no near copies
     sources: Labels  # the point of each one that was given
     found: Clustered
-    broken: Mask  # whether a gap lies between a point's first neighbour and its last
+    squares: Floats  # of the lists
 
 
 def cluster_sample(summary: WideSummary, params: CFPlusParams) -> Thinned:
@@ -89,24 +90,31 @@ def _cluster(
         vertices_of(tree.points, summed, extent.dimension),
         Demands(least, params.n_clusters or 0, longest_square(params)),
     )
-    firsts = lists.squares.min(axis=1, initial=np.inf)
-    return _Round(tree.points, sources, found, lists.squared_radius / found.gap > firsts)
+    return _Round(tree.points, sources, found, lists.squares)
+
+
+def _starts_steeply(squares: Floats) -> Mask:
+    """Return which lists begin with a few points that lie far nearer than the rest."""
+    places = np.minimum([0, gaps.NEAREST, links.NEIGHBORS], squares.shape[1] - 1)
+    start, rest = np.diff(np.log(squares[:, places].clip(1e-300)), axis=1).T
+    return np.asarray(start > np.maximum(STEEP * rest, np.log(gaps.LEAST_GAP)))
 
 
 def _kinds(points: Stored, is_heavy: Mask, first: _Round) -> Indices:
     """Sort the sample by the leaf that each point lies in, with one more kind for those in none.
 
     A point is of the kind NOISE if no other can stand for it: it is in a group that the leaves
-    miss, or in a part of the graph whose lists are often broken, as by groups too small to show.
+    miss, or in a part of the graph that has many groups too small for the first points to show.
     """
-    leaves, tree = first.found.leaves, first.found.tree
-    if not tree.n_leaves:
+    leaves, tree, parts = first.found.leaves, first.found.tree, first.found.parts
+    places = relabel(leaves.copy(), tree.labels) - NOISE
+    is_small = (np.bincount(places) < links.NEIGHBORS)[places]
+    excess = (is_small | _starts_steeply(first.squares)) - UNCLEAR_SHARE
+    if excess.sum() > 0 or not tree.n_leaves:
         return np.full(len(points), NOISE)
     entries = measure_leaves(first.points, np.ones(len(leaves)), leaves).entries
     kinds, squares = nearest(build_tree(entries.means[: tree.n_leaves]), points)
-    parts = first.found.parts
-    is_mixed = np.bincount(parts, first.broken - BROKEN_SHARE)[parts] > 0
-    is_needed = np.bincount(leaves - NOISE, is_mixed)[1:][kinds] > 0
+    is_needed = np.bincount(leaves - NOISE, np.bincount(parts, excess)[parts] > 0)[1:][kinds] > 0
     # Two points of a leaf lie √2 times as far from each other as from its centre.
     missed = np.flatnonzero((squares > 2 * entries.radii[kinds] ** 2) & ~is_needed)
     kinds[missed], is_needed[missed] = tree.n_leaves, is_heavy[missed]
