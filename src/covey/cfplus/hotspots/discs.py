@@ -47,7 +47,10 @@ class _Seeds(NamedTuple):
 class _Scratch(NamedTuple):
     stack: Indices
     members: Indices
+    held: Indices  # 1 for each member that lies in the moving disc
+    due: Floats  # how far that disc can travel before the member may cross its rim
     pair: Points
+    sums: Floats  # of the held members' weighted offsets from the fence
     mean: Floats
 
 
@@ -86,8 +89,8 @@ def first_discs(centers: Tree, fences: Points, points: Points, radius: float) ->
 
 def _scratch(ground: Ground) -> _Scratch:
     size, dimensions = ground.offsets.shape
-    lists = np.empty(_STACK, int), np.empty(size, int)
-    return _Scratch(*lists, np.empty((2, dimensions)), np.empty(dimensions))
+    lists = np.empty(_STACK, int), np.empty(size, int), np.empty(size, int), np.empty(size)
+    return _Scratch(*lists, np.empty((2, dimensions)), np.empty(dimensions), np.empty(dimensions))
 
 
 @kernel
@@ -170,15 +173,49 @@ def _move(ground: Ground, start: Floats, scratch: _Scratch, best: Floats) -> tup
 
 @step
 def _settle(ground: Ground, scratch: _Scratch) -> tuple[float, int]:
-    """Shift a disc to the mean of the cells that both hold."""
-    fence, center, mean = scratch.pair[FENCE], scratch.pair[CENTER], scratch.mean
-    count = _free_cells(ground, fence, scratch)
+    """Shift a disc to the mean of the cells that both hold.
+
+    A cell is looked at again only once the disc has travelled as far as the cell was from its rim.
+    """
+    fence, center, sums = scratch.pair[FENCE], scratch.pair[CENTER], scratch.sums
+    count, rest = _free_cells(ground, fence, scratch), _AT_REST * ground.radius
+    for rank in range(count):
+        scratch.due[rank], scratch.held[rank] = 0, 0
+    for column in range(len(sums)):
+        sums[column] = 0
+    weight = travelled = 0.0
     for move in range(1, _MOST_MOVES):
-        weight = _mean(ground, scratch.members[:count], center, mean)
-        if weight == 0 or _square(center, mean) <= (_AT_REST * ground.radius) ** 2:
+        weight += _cross_rim(ground, scratch, count, travelled)
+        if weight <= 0:
+            return 0.0, move * count
+        _mean(ground, fence, sums, weight, scratch.mean)
+        shift = np.sqrt(_square(center, scratch.mean))
+        if shift <= rest:
             return weight, move * count
-        _copy(mean, center)
+        travelled += shift
+        _copy(scratch.mean, center)
     return 0.0, _MOST_MOVES * count
+
+
+@step
+def _cross_rim(ground: Ground, scratch: _Scratch, count: int, travelled: float) -> float:
+    """Add to `sums` the members that entered the disc, less those that left. Return the gain."""
+    fence, center, radius, gain = scratch.pair[FENCE], scratch.pair[CENTER], ground.radius, 0.0
+    for rank in range(count):
+        if scratch.due[rank] > travelled:
+            continue
+        cell = scratch.members[rank]
+        square = _square(ground.tree.points[cell], center)
+        scratch.due[rank] = travelled + abs(np.sqrt(square) - radius) - _AT_REST * radius
+        change = int(square <= radius * radius) - scratch.held[rank]
+        if change:
+            scratch.held[rank] += change
+            gain += change * ground.weights[cell]
+            for column in range(len(fence)):
+                offset = ground.tree.points[cell, column] - fence[column]
+                moment = ground.weights[cell] * offset + ground.offsets[cell, column]
+                scratch.sums[column] += change * moment
+    return gain
 
 
 @step
@@ -208,25 +245,14 @@ def _weight(ground: Ground, members: Indices) -> float:
     return weight
 
 
-@inline
-def _mean(ground: Ground, members: Indices, center: Floats, mean: Floats) -> float:
-    total = 0.0
-    for column in range(len(mean)):
-        mean[column] = 0
-    for cell in members:
-        if _square(ground.tree.points[cell], center) <= ground.radius * ground.radius:
-            weight = ground.weights[cell]
-            total += weight
-            for column in range(len(mean)):
-                offset = ground.tree.points[cell, column] - center[column]
-                mean[column] += weight * offset + ground.offsets[cell, column]
+@step
+def _mean(ground: Ground, origin: Floats, sums: Floats, weight: float, mean: Floats) -> None:
     length = 0.0
     for column in range(len(mean)):
-        mean[column] = center[column] + mean[column] / total
+        mean[column] = origin[column] + sums[column] / weight
         length += mean[column] ** 2 if column < ground.n_curved else 0.0
     for column in range(ground.n_curved if length > 0 else 0):
         mean[column] *= ground.sphere / np.sqrt(length)
-    return total
 
 
 @step
