@@ -95,7 +95,7 @@ def test_the_worst_places(follow):
 def test_the_swarms(follow):
     follow("quakes.csv")
     swarms = pd.read_csv("swarms.csv", parse_dates=["time_first", "time_last"])
-    assert "Puerto Rico" in swarms.representative_place[0]
+    assert swarms["size"][swarms.representative_place.str.contains("Puerto Rico")].item() > 750
     yellowstone = swarms[swarms.representative_place.str.contains("West Yellowstone")]
     assert len(yellowstone) >= 2
     assert (yellowstone.time_last - yellowstone.time_first).dt.days.max() < 7

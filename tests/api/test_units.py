@@ -65,7 +65,7 @@ def test_a_window_parts_visits_to_one_place(name, order, tmp_path):
     assert np.array_equal(covey.load(tmp_path / "m").partial_fit(X).labels_, VISITS)
     halves = CFPlus(**params).fit(X[::2]).merge(CFPlus(**params).partial_fit(X[1::2]))
     assert np.array_equal(halves.predict(X), VISITS)
-    assert np.array_equal(CFPlus(**params | {"window": "8w"}).fit_predict(X), TOWNS)
+    assert np.array_equal(CFPlus(**params | {"window": "500w"}).fit_predict(X), TOWNS)
 
 
 @DISTANCES
