@@ -137,7 +137,7 @@ def test_an_unusable_row_is_named(value, word, threshold):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        *[("threshold", value) for value in (0, -1, np.nan, np.inf, "100m", None, True)],
+        *[("threshold", value) for value in (0, -1, np.nan, np.inf, "100 furlongs", None, True)],
         *[("valley", value) for value in (-0.1, 1.5, np.nan)],
         ("min_cluster_size", 0),
         ("n_clusters", 2.5),

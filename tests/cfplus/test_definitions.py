@@ -130,6 +130,7 @@ def test_totals_that_the_cells_settle_are_those_of_the_rows():
         random = np.random.default_rng(seed)
         places = 4.0 * random.integers(5, size=(12, 1 + seed % 3))
         rows = places[random.integers(12, size=600)] + random.uniform(-1, 1, (600, 1 + seed % 3))
+        rows = np.tile(rows, (8, 1))
         params = {"valley": seed % 5 / 10, "assign_all": seed % 4 == 0}
         model = CFPlus(random.uniform(0.2, 1.5), **params).fit(rows).model_
         if totals := model.settled_totals():

@@ -11,6 +11,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree as build_cf_tree
 from covey.cfplus.tree.entries import Entries
 from covey.core.arrays import Indices, Labels, Mask
+from covey.core.errors import TooFewClusters
 from covey.core.labels import NOISE, relabel
 from covey.core.params import Auto
 from covey.core.table import total_points
@@ -45,6 +46,11 @@ def group_entries(
     dense = np.flatnonzero(hosts == np.arange(len(hosts)))
     leaves = np.full(entries.size + 1, NOISE, np.int32)
     if not len(dense):
+        if params.n_clusters:
+            raise TooFewClusters(
+                f"No place has min_samples={params.min_samples} rows within the threshold, so "
+                f"there cannot be n_clusters={params.n_clusters}. Lower min_samples."
+            )
         return Grouping(leaves[:-1], ClusterTree.flat(np.empty(0)), params.min_samples)
     cores = counted.take(tree.order[dense])
     # Whether a cluster is large enough is known only with its border, once its rows are counted.
@@ -70,8 +76,7 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
         groups[linking.sources] = link_components(linking, threshold)
         return group_components(entries, groups, 1, 1)._replace(min_samples=params.min_samples)
     nodes = entries.take(tree.order)
-    observation = _observation(nodes)
-    neighbors = search_own(tree, _list_length(nodes, observation)).indices
+    neighbors = search_own(tree, _list_length(nodes)).indices
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
     linked = are_linked(nodes, neighbors, threshold)
     core = _are_core(neighbors, shared, linked)
@@ -80,17 +85,17 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
     leaves = np.empty(nodes.size, np.int32)
     leaves[tree.order], grown = tree_of_nodes(
-        graph, field, Rules(*asked, observation, bridges=False)
+        graph, field, Rules(*asked, _observation(nodes), bridges=False)
     )
     is_settled = params.min_samples != "auto" or field.background
     return Grouping(leaves, grown, params.min_samples if is_settled else 1)
 
 
-def _list_length(nodes: Entries, observation: float) -> int:
-    """Entries that each hold many rows make do with half a list, which shows finer detail."""
-    usual = usual_neighbors(nodes.size)
-    enough = max(round(usual * observation / nodes.weights.mean()), MOST_NEIGHBORS // 2)
-    return max(min(usual, enough), FEWEST_NEIGHBORS)  # the threshold keeps even a few rows apart
+def _list_length(nodes: Entries) -> int:
+    """Entries that mostly hold several places make do with half a list, which shows finer detail."""
+    most = MOST_NEIGHBORS // (2 if np.median(nodes.spreads) > 0 else 1)
+    # Among a few rows the list can hold them all, as the threshold keeps them apart.
+    return max(min(usual_neighbors(nodes.size), most), FEWEST_NEIGHBORS)
 
 
 def _are_core(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:

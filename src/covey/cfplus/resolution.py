@@ -44,8 +44,8 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
     beyond = (LINK_MARGIN * sparse / usual) ** min(SAMPLE_SIZE / len(points), 1)
     longest = usual * 2**HALVINGS  # at which the finest cells still resolve the usual
     chord = float(np.clip(min(sparse * beyond, longest), 1e-70, 1e150))
-    if params.metric != "euclidean":  # a sphere has a unit, so a few rows need not move the grid
-        chord = 2 ** (np.round(4 * np.log2(chord)) / 4)
+    if params.metric != "euclidean":  # a sphere has a unit, so that all grids on it can nest
+        chord = 2 ** np.round(np.log2(chord))
     return float(from_chord(chord, params.metric))
 
 

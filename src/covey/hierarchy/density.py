@@ -54,11 +54,11 @@ def survey(points: Stored, weights: Floats, neighbors: Labels) -> Neighborhoods:
 
 def survey_lists(squares: Floats, lists: Labels, own: Floats, weights: Floats) -> Neighborhoods:
     """Measure nodes from their squared distances, their lists and their own weights."""
-    found = np.ones((6, len(lists)))
+    found = np.ones((2, 3, len(lists)))
     if lists.size:
         _survey(squares, lists, own, weights, half_of(lists.shape[1]), found)
-    masses, areas, near_masses, near_areas = np.log(found[:4].clip(_TINY, 1 / _TINY))
-    return Neighborhoods(masses, areas / 2, near_masses, near_areas / 2, *rounded(found[4:]))
+    (near_masses, near_areas), (masses, areas) = np.log(found[:, :2].clip(_TINY, 1 / _TINY))
+    return Neighborhoods(masses, areas / 2, near_masses, near_areas / 2, *rounded(found[::-1, 2]))
 
 
 def half_of(k: int) -> int:
@@ -82,21 +82,19 @@ def rounded(values: Floats) -> Floats:
 def _survey(
     squares: Floats, lists: Labels, own: Floats, weights: Floats, half: int, found: Floats
 ) -> None:
+    """Weights count under an Epanechnikov kernel, so that no two neighbours' order matters."""
     for node in range(len(lists)):
-        within, mass, area = own[node], 0.0, 0.0
-        for place in range(lists.shape[1]):
-            if place == half - 1:
-                found[5, node] = _spread(area / place, squares[node, place])
-            if place == lists.shape[1] - 1:
-                found[4, node] = _spread(area / place, squares[node, place])
-            mass, area = mass + within, area + squares[node, place]
-            within += weights[np.uint32(lists[node, place])]
-            if place == half - 1:
-                found[2, node], found[3, node] = 2 * mass / (half * (half + 1)), area / half
-        k = lists.shape[1]
-        found[0, node], found[1, node] = 2 * mass / (k * (k + 1)), area / k
-
-
-@inline
-def _spread(inner: float, last: float) -> float:
-    return inner / last if 0 < inner < np.inf else 0.5  # else as in a plane, for want of a measure
+        count, area, mass, moment = 1, 0.0, own[node], 0.0
+        for part, length in enumerate((half, lists.shape[1])):
+            for place in range(count - 1, length):
+                square, weight = squares[node, place], weights[np.uint32(lists[node, place])]
+                area, mass, moment = area + square, mass + weight, moment + weight * square
+            count, last = length + 1, squares[node, length - 1]
+            is_sound = (last > 0) & (moment < np.inf)
+            mean = (mass - moment / last) / (count - area / last) if is_sound else mass / count
+            spread = (area / last - 1) / (length - 1) if is_sound & (length > 1) else 0.5
+            found[part, 0, node], found[part, 1, node], found[part, 2, node] = (
+                mean,
+                area / length,
+                spread,
+            )

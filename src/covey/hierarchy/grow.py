@@ -22,7 +22,7 @@ def tree_of_nodes(graph: NodeGraph, field: Field, rules: Rules) -> tuple[Labels,
     """Return the leaf of each node in memory or NOISE, and the tree."""
     found = find_basins(graph, field)
     if len(found.peak_nodes) < (rules.n_clusters or 0):
-        found = find_basins(graph, field, climbs=False)
+        found = find_basins(graph._replace(core=np.ones_like(graph.core)), field, climbs=False)
     leaves, tree = grow_tree(found.basins, found.borders, field, rules, len(graph.points))
     return relabel(found.basin_of_node, leaves), tree
 
@@ -65,7 +65,7 @@ def _in_sound_groups(merged: Merged, field: Field, rules: Rules, n_nodes: int) -
     rows, expected = merged.sums[names][:, [ROWS, EXPECTED]].T
     sound: Mask = rows >= rules.min_cluster_size * _SLACK
     if field.background:
-        sound &= field.background.is_exceeded(rows, expected, n_nodes / rules.n_neighbors)
+        sound &= field.background.is_exceeded(rows, expected, n_nodes)
     sound = sound[groups]
     if np.count_nonzero(sound) >= (wanted := rules.n_clusters or 0):
         return sound

@@ -10,7 +10,7 @@ peak counts as living longer, and one that is thinner than the space, and so bre
 import numpy as np
 
 from covey.core.arrays import Floats, Indices, Mask
-from covey.hierarchy.basins import HEIGHTS, NODES, ROWS, SPREADS, SQUARES
+from covey.hierarchy.basins import HEIGHTS, NEAR_SPREADS, NODES, ROWS, SPREADS, SQUARES
 from covey.hierarchy.constants import PEAK_CREDIT, THIN_DEBIT
 from covey.hierarchy.density import dimension_of
 from covey.hierarchy.field import Field
@@ -27,7 +27,8 @@ def joins_within_clusters(
     rows = sums[:, ROWS]
     heights = sums[:, HEIGHTS] / rows
     relief = np.sqrt((sums[:, SQUARES] / rows - heights**2).clip(0))
-    thinness = (min(field.axes, 3) - dimension_of(sums[:, SPREADS] / sums[:, NODES])).clip(0)
+    spreads = np.maximum(sums[:, SPREADS], sums[:, NEAR_SPREADS]) / sums[:, NODES]
+    thinness = (min(field.axes, 3) - dimension_of(spreads)).clip(0)
     credit = PEAK_CREDIT * relief / field.dimension - THIN_DEBIT * thinness
     nodes = np.zeros((4, len(sums) + len(children)))
     nodes[:3, : len(sums)] = rows / rows.sum(), heights / field.dimension, credit

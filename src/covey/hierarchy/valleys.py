@@ -99,7 +99,7 @@ def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rule
     borders = Borders._make(part.take(order, axis=0) for part in borders)
     valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
     asked = -math.log(rules.valley) if rules.valley else math.inf
-    doubt = DOUBT * math.sqrt(math.log(max(sums[:, NODES].sum(), 1)))
+    doubt = DOUBT * math.sqrt(math.log(max(sums[:, NODES].sum(), 1)) / max(rules.n_neighbors, 1))
     known, tuned = (rules.n_neighbors, dimension, rules.unit), (THIN_DOUBT, SMOOTH, GAP_WEIGHT)
     test = _Test._make(map(float, (*known, asked, doubt, *tuned, SHORT_SHARE)))
     live, states = np.arange(len(order)), np.zeros(len(order), np.int8)

@@ -4,6 +4,7 @@ import numpy as np
 
 from covey.core.arrays import Floats, Mask
 from covey.hierarchy.borders import NodeGraph
+from covey.hierarchy.constants import FEWEST_NEIGHBORS
 from covey.hierarchy.density import Neighborhoods
 from covey.hierarchy.valleys import Rules
 from covey.neighbors.tree import Stored
@@ -19,9 +20,11 @@ def needs_basins(params: SNNParams) -> bool:
 def node_graph(
     points: Stored, copies: Floats, around: Neighborhoods, links: Links, core: Mask, chosen: Chosen
 ) -> NodeGraph:
-    """Strong links may join, and a pile is core for its rows, as is the only point there is."""
-    core = core | (copies > chosen.min_density) | (links.shared.shape[1] == 0)
-    strong = np.asarray(links.shared >= min(links.min_shared, links.shared.shape[1]))
+    """Strong links may join. A pile is core if it outweighs its neighbours, or there are few."""
+    k = links.shared.shape[1]
+    stands_out = (copies > 2 * np.exp(around.masses)) | (k < FEWEST_NEIGHBORS)
+    core = core | (copies > chosen.min_density) & stands_out | (k == 0)
+    strong = np.asarray(links.shared >= min(links.min_shared, k))
     return NodeGraph(points, copies, around, core, links.neighbors, links.shared, strong)
 
 

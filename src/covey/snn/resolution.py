@@ -19,7 +19,8 @@ def choose(params: SNNParams, n_points: int, most_neighbors: int | None = None) 
     if k == "auto":
         links = density if params.density == "count" else math.isqrt(density)
         # Neighbours in one cluster share about half of their lists.
-        k = min(max(usual_neighbors(n_points), 2 * max(shared, links)), most_neighbors or n_points)
+        least = 2 * max(shared, links) if max(shared, links) > 1 else 1
+        k = min(max(usual_neighbors(n_points), least), most_neighbors or n_points)
     search = "exact" if params.search == "auto" else params.search
     return Chosen(
         int(k), int(shared), int(density), params.valley_in_use, params.least_size, search

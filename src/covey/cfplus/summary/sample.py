@@ -18,6 +18,7 @@ class PointSample(NamedTuple):
     capacity: int
     points: Points
     hashes: Indices
+    n_rows: int = 0  # that it was drawn from
 
     @classmethod
     def empty(cls, capacity: int, dimensions: int) -> "PointSample":
@@ -39,10 +40,11 @@ class PointSample(NamedTuple):
         while blocks:
             sample = sample.joined(*parallel_map(pick, blocks[:wave]))
             blocks, wave = blocks[wave:], 8 * wave
-        return sample
+        return sample._replace(n_rows=self.n_rows + len(rows))
 
     def joined(self, *others: "PointSample") -> "PointSample":
         hashes = np.concatenate([each.hashes for each in (self, *others)])
         points = np.concatenate([each.points for each in (self, *others)])
         kept = lowest_hashes(hashes, self.capacity)
-        return PointSample(self.capacity, points.take(kept, axis=0), hashes[kept])
+        n_rows = sum(each.n_rows for each in (self, *others))
+        return PointSample(self.capacity, points.take(kept, axis=0), hashes[kept], n_rows)

@@ -91,14 +91,16 @@ class Stream:
         return self._holding((), 0)._summarise(*self.waiting_rows()) if self.waiting else self
 
     def whole_summary(self) -> Summary:
-        """Return the summary of all the rows. An automatic threshold rises to suit later ones."""
+        """Return the summary of all the rows.
+
+        An automatic threshold rises to suit the rows since the last fit or load, if they are most.
+        """
         whole = self.flushed()
-        assert whole.summary is not None
-        if whole.sample is None or not len(whole.sample.points):
-            return whole.summary
-        return whole.summary.at(
-            max(self._threshold(whole.sample), whole.summary.summariser.distance)
-        )
+        summary, sample = whole.summary, whole.sample
+        assert summary is not None
+        if not (sample and len(sample.points) and 2 * sample.n_rows >= summary.weight_totals.rows):
+            return summary
+        return replace(summary, summariser=summary.summariser.at_least(self._threshold(sample)))
 
     def mergeable(self, other: "Stream") -> "Stream":
         """Return another stream under this one's parameters, if its rows can join these."""

@@ -40,6 +40,13 @@ class Summariser:
     def grid(self) -> Grid:
         return make_grid(self.threshold, self.anchor, self.halvings)
 
+    def at_least(self, distance: float) -> "Summariser":
+        """Return the summariser of a threshold that is no shorter, with entries about as wide."""
+        if distance <= self.distance:
+            return self
+        more = round(math.log2(distance / self.distance))
+        return replace(self, distance=distance, halvings=self.halvings + more)
+
     def condense(self, entries: Entries) -> Entries:
         gathered = self.gather(entries)
         return gathered if self.has_grid else self.tree(gathered).microclusters

@@ -105,18 +105,11 @@ class Summary:
 
     def joined(self, other: "Summary") -> "Summary":
         """Return the summary of both, which is as coarse as either."""
-        ours, theirs = self.summariser, other.summariser
-        distance, halvings = (
-            max(ours.distance, theirs.distance),
-            min(ours.halvings, theirs.halvings),
-        )
-        summary = replace(self, summariser=replace(ours, distance=distance, halvings=halvings))
+        ours = self.summariser.at_least(other.summariser.distance)
+        halvings = min(ours.halvings, other.summariser.at_least(ours.distance).halvings)
+        summary = replace(self, summariser=replace(ours, halvings=halvings))
         part = Entries.join(other.parts)
         return summary.growing(lambda grown: grown.with_part(part, other.weight_totals))
-
-    def at(self, threshold: float) -> "Summary":
-        """Return the summary that goes on at another threshold."""
-        return replace(self, summariser=replace(self.summariser, distance=threshold))
 
     def growing(self, attempt: Callable[["Summary"], Result]) -> Result:
         """Return `attempt(self)`. An automatic threshold grows until the microclusters fit."""
@@ -125,7 +118,10 @@ class Summary:
             try:
                 return attempt(summary)
             except TooManyMicroclusters:
-                coarser = summary.at(summary.summariser.distance * factor)
+                distance = summary.summariser.distance * factor
+                coarser = replace(
+                    summary, summariser=replace(summary.summariser, distance=distance)
+                )
                 spans_sphere = coarser.summariser.threshold == summary.summariser.threshold
                 if self.summariser.params.threshold != "auto" or spans_sphere:
                     raise
