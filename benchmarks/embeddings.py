@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, partial
 from importlib.util import find_spec
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +28,14 @@ METHODS = {
     "CFPlus": lambda rows: covey.CFPlus(metric="cosine").fit_predict(rows),
     "SNN": lambda rows: covey.SNN(metric="cosine").fit_predict(rows),
 }
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    memory: float  # the most that is added, over the input's size
+    clusters: int
+    score: float
 
 
 def clinc():
@@ -61,17 +70,16 @@ def embeddings(n_rows):
 
 
 def measure(method, rows, truth):
-    """Return the seconds of a warm run, the most memory that it adds, its clusters and score."""
     method(rows[:21_000].copy())
     process = psutil.Process()
-    start, before = time.perf_counter(), process.memory_info().rss
+    start, cpu, before = time.perf_counter(), time.process_time(), process.memory_info().rss
     with ThreadPoolExecutor(1) as pool:
         run, peak = pool.submit(method, rows), before
         while wait([run], 0.02).not_done:
             peak = max(peak, process.memory_info().rss)
-    seconds, labels = time.perf_counter() - start, run.result()
+    seconds, cpu, labels = time.perf_counter() - start, time.process_time() - cpu, run.result()
     score = adjusted_rand_index(truth, labels, noise="alone")
-    return seconds, (peak - before) / rows.nbytes, labels.max() + 1, score
+    return Run(seconds, cpu, (peak - before) / rows.nbytes, labels.max() + 1, score)
 
 
 def speed(share):
@@ -82,11 +90,11 @@ def speed(share):
         methods["EVoC"] = lambda rows: EVoC().fit_predict(rows)
     data = embeddings(int(300_000 * share))
     results = {name: measure(method, *data) for name, method in methods.items()}
-    peer = results.get("EVoC", [np.nan] * 4)
-    print_header("method", "seconds", "times as fast as EVoC", "clusters", "ARI", "over EVoC's")
-    for name, (seconds, _, count, score) in results.items():
-        times = f"{seconds:.1f}", f"{peer[0] / seconds:.1f}"
-        print_row(name, *times, count, f"{score:.3f}", f"{score / peer[3]:.2f}")
+    peer = results.get("EVoC", Run(*[np.nan] * 5))
+    print_header("method", "seconds", "CPU seconds", "speed / EVoC's", "clusters", "ARI")
+    for name, run in results.items():
+        times = (f"{each:.1f}" for each in (*run[:2], peer.seconds / run.seconds))
+        print_row(name, *times, run.clusters, f"{run.score:.3f}")
 
 
 def growth(share):
@@ -94,9 +102,9 @@ def growth(share):
     for name, method in METHODS.items():
         sizes = int(100_000 * share), int(1_000_000 * share)
         results = [measure(method, *embeddings(size)) for size in sizes]
-        for size, (seconds, memory, _, score) in zip(sizes, results, strict=True):
-            times = f"{seconds:.1f}", f"{seconds / results[0][0]:.1f}"
-            print_row(name, f"{size:,}", *times, f"{score:.3f}", f"{memory:.2f}")
+        for size, run in zip(sizes, results, strict=True):
+            times = f"{run.seconds:.1f}", f"{run.seconds / results[0].seconds:.1f}"
+            print_row(name, f"{size:,}", *times, f"{run.score:.3f}", f"{run.memory:.2f}")
 
 
 def recall(share):

@@ -62,19 +62,38 @@ def test_a_stream_batches_a_merge_and_a_job_give_the_model_of_one_fit(many):
     assert_allclose(stream.microclusters_.weights.sum(), len(rows))
 
 
-@pytest.mark.parametrize("size", [30, 300])
+@pytest.mark.parametrize("size", [30, 300, 3500])
 def test_a_saved_model_holds_no_row_and_goes_on(size, tmp_path):
-    rows, truth = groups([size] * 8)
+    rows, truth = groups([size] * 8, 32, noise=0.3)
     covey.CFPlus().fit(rows[: 5 * size : 2]).save(tmp_path / "model.covey")
     arrays = read_model(tmp_path / "model.covey").model.to_state().arrays
-    (held,) = (array for array in arrays.values() if array.shape[1:] == (128,))
-    assert nearest(build_tree(rows), held)[1].min() > 1
+    (held,) = (array for array in arrays.values() if array.shape[1:] == (32,))
+    assert nearest(build_tree(rows), held)[1].min() > 0.1
     rest = np.r_[rows[1 : 5 * size : 2], rows[5 * size :]]
     resumed = covey.load(tmp_path / "model.covey").partial_fit(rest)
     merged = covey.CFPlus().fit(rest).merge(covey.load(tmp_path / "model.covey"))
     for model in resumed, merged:
         assert same_partition(model.predict(rows), truth)
         assert_allclose(model.microclusters_.weights.sum(), len(rows))
+
+
+def test_a_model_does_not_hold_its_only_lone_row():
+    rows, truth = groups([100] * 3, lone=1)
+    model = covey.CFPlus().fit(rows)
+    assert same_partition(model.labels_, truth)
+    assert nearest(build_tree(rows), model.microclusters_.centers)[1].min() > 1
+
+
+def test_groups_too_small_for_the_first_points_are_found_among_all():
+    rows, truth = groups([6] * 2500, 48, noise=0.3)
+    assert same_partition(covey.CFPlus().fit_predict(rows), truth)
+
+
+def test_a_pile_counts_wherever_its_hash_falls():
+    rows, truth = groups([4000] * 4, 20, noise=0.1)
+    piles = np.random.default_rng(1).normal(size=(6, 20)).repeat(50, axis=0)
+    labels = covey.CFPlus().fit_predict(np.r_[rows, piles])
+    assert same_partition(labels, np.r_[truth, np.arange(4, 10).repeat(50)])
 
 
 def test_weights_act_as_copies():

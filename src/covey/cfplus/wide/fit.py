@@ -15,9 +15,7 @@ from covey.core.arrays import Floats, Labels, Mask
 from covey.core.labels import NOISE, relabel
 from covey.core.metrics import from_chord
 from covey.core.unionfind import components
-from covey.hierarchy.communities.points import (
-    cut_by_centers,
-)
+from covey.hierarchy.communities.points import cut_by_centers
 from covey.hierarchy.gaps import with_roots_joined
 from covey.hierarchy.tree import ClusterTree
 from covey.neighbors.copies import TOLERANCE
@@ -31,13 +29,14 @@ def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> Wi
     """Cluster the sample, and keep its leaves as microclusters. The rows are yet to be counted."""
     sample, totals, extent = summary.whole_sample, summary.weight_totals, summary.extent
     points, weights, numbers, found = cluster_sample(summary, params)
-    scale = totals.weight / float(weights.sum())
     leaves, hierarchy = _sound_leaves(points, weights, found.leaves, found.tree, params)
     entries, _, farthest = measure_leaves(points, weights, leaves)
-    counts = np.bincount(np.where(leaves == NOISE, entries.size - 1, leaves), numbers)
-    reach = np.zeros(entries.size)
+    lone = points[leaves == NOISE]
+    if len(lone) == 1:  # its entry would put the row in the model
+        entries = entries.take(np.arange(hierarchy.n_leaves))
+    counts = np.bincount(np.where(leaves == NOISE, hierarchy.n_leaves, leaves), numbers)
+    scale, reach = totals.weight / float(entries.weights.sum()), np.zeros(entries.size)
     if hierarchy.n_leaves:
-        lone = points[leaves == NOISE]
         squares = _reach(hierarchy, entries.means, farthest, lone, found.gap)
         reach[: len(squares)] = squares.clip(max((TOLERANCE * extent.distance) ** 2, 1e-300), 1e300)
     chord = _MARGIN * np.sqrt(max(found.longest / 2, reach.max() / 4))
@@ -54,7 +53,7 @@ def wide_model(summary: WideSummary, params: CFPlusParams, n_columns: int) -> Wi
         leaves=np.where(own < hierarchy.n_leaves, own, NOISE),
         hierarchy=hierarchy,
         reach=np.minimum(reach, 2 * longest_square(params)),
-        counts=counts.astype(np.int64),
+        counts=counts[: entries.size].astype(np.int64),
         cutoff=sample.cutoff,
         weight_totals=totals,
         scale=scale,

@@ -54,12 +54,15 @@ class WideCFPlusModel(CFPlusModel):
     def score_samples(self, rows: Rows) -> Floats:
         """Return, from 0 to 1, how near each row lies to the centre of a microcluster."""
         members = self.entries.take(np.flatnonzero(self.leaves != NOISE))
+        # A few strangers lie near their own mean, so measure as if from that of the others.
+        others = (1 - 1 / self.counts).clip(1 / 2)
 
         def score(points: Points, _: slice) -> Floats:
             if self._centers is None:
                 return np.zeros(len(points))
+            closest, squares = nearest(self._centers, points)
             usual = float(members.spreads.sum() / members.weights.sum())
-            return firmness_of(nearest(self._centers, points)[1], usual or self.reach.max())
+            return firmness_of(squares / others[closest] ** 2, usual or self.reach.max())
 
         return np.concatenate([np.empty(0), *self._map(rows, score)])
 

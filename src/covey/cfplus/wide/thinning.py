@@ -46,7 +46,7 @@ def cluster_sample(summary: WideSummary, params: CFPlusParams) -> Thinned:
     size = min(max(JUDGES, _EACH_CLUSTER * (params.n_clusters or 0)), len(points))
     shares = np.full(size, weights.sum() / weights[:size].sum())
     last = _cluster(points[:size], weights[:size], shares, summary, params)
-    numbers = np.ones(size)
+    numbers, longest = np.ones(size), last.found.longest
     if size < len(points):
         is_heavy = weights / summary.weight_totals.unit >= _fewest(params)
         kinds = _kinds(points, is_heavy, last)
@@ -54,13 +54,10 @@ def cluster_sample(summary: WideSummary, params: CFPlusParams) -> Thinned:
         numbers = _stood_for(kinds, np.ones(len(points)), taken)
         shares, weights = _stood_for(kinds, weights, taken), weights[taken]
         if len(taken) > size:
-            longest = last.found.longest
             last = _cluster(points[taken], weights, shares, summary, params)
-            last = last._replace(
-                found=last.found._replace(longest=max(longest, last.found.longest))
-            )
+    found = last.found._replace(longest=max(longest, last.found.longest))
     totals = (np.bincount(last.sources, each).astype(float) for each in (weights * shares, numbers))
-    return Thinned(last.points, next(totals), next(totals), last.found)
+    return Thinned(last.points, next(totals), next(totals), found)
 
 
 def _fewest(params: CFPlusParams) -> int:
