@@ -35,6 +35,13 @@ def test_a_graph_gives_the_labels_of_a_fresh_fit(search):
     assert_array_equal(model.fit_predict(rows, graph=graph), model.fit_predict(rows))
 
 
+def test_the_approximate_search_keeps_nearly_all_small_groups():
+    rows, truth = groups(np.arange(1000) % 7 + 6, lone=500)
+    model = covey.SNN(metric="cosine", search="approximate").fit(rows)
+    assert model.n_clusters_ == pytest.approx(1000, abs=10)
+    assert adjusted_rand_index(truth, model.labels_, noise="alone") > 0.98
+
+
 def test_stricter_links_make_more_noise():
     rows, _ = groups([200] * 4, 30)
     noise = [(covey.SNN(min_shared=least).fit_predict(rows) < 0).sum() for least in (0, 6)]

@@ -18,7 +18,6 @@ from covey.neighbors.distinct import Distinct
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 
-STEEP = 6.0  # how many times more the start of a list rises than the rest; 1.5 is usual
 UNCLEAR_SHARE = 0.1  # of the points; groups of five in a sample 16 times as large give 0.2
 CHEAP_PRODUCTS = 1 << 37  # about two seconds of exact search, which misses no small group
 _EACH_CLUSTER = 16  # first points for each cluster that is asked for
@@ -94,7 +93,7 @@ def _starts_steeply(squares: Floats) -> Mask:
     """Return which lists begin with a few points that lie far nearer than the rest."""
     places = np.minimum([0, gaps.NEAREST, links.NEIGHBORS], squares.shape[1] - 1)
     start, rest = np.diff(np.log(squares[:, places].clip(1e-300)), axis=1).T
-    return np.asarray(start > np.maximum(STEEP * rest, np.log(gaps.LEAST_GAP)))
+    return np.asarray(start > np.maximum(gaps.STEEP * rest, np.log(gaps.LEAST_GAP)))
 
 
 def _kinds(points: Stored, is_heavy: Mask, first: _Round) -> Indices:

@@ -3,18 +3,20 @@
 import numpy as np
 
 from covey.core.arrays import Floats, Labels, Mask, distinct_values
-from covey.jit.threads import spans
+from covey.core.unionfind import components
+from covey.jit.threads import parallel_map, spans
 from covey.neighbors.dimension import local_dimension
 
 NEAREST = 4  # neighbours that give a point its scale, so that five points can be a group
 GAP = 8.0  # the log of the empty volume, in units of a neighbourhood's, that makes a gap
 LEAST_GAP = 1.2  # in hundreds of dimensions, the tail of one blob has that much empty volume
 JUMP = 24.0  # minus the log of the chance of a jump; at 16, real topics begin to fall apart
+STEEP = 6.0  # how many times more the start of a list rises than the rest; 1.5 is usual
 
 _BLOCK = 1 << 14
 
 
-def scales(squares: Floats) -> Floats:
+def _scales(squares: Floats) -> Floats:
     """Return each point's squared distance to the last of its nearest few."""
     return np.asarray(squares[:, :NEAREST].max(axis=1, initial=0))
 
@@ -24,43 +26,65 @@ def gap_ratio(squares: Floats) -> float:
     return LEAST_GAP * float(np.exp(min(2 * GAP / local_dimension(squares[:, :NEAREST]), 100)))
 
 
-def _limits(squares: Floats) -> Floats:
-    """Return the square beyond which each point's links cross a gap.
+def unbroken(neighbors: Labels, squares: Floats) -> tuple[Mask, Floats]:
+    """Return which links cross no gap and join no lone point, and each point's squared scale.
 
-    A gap is far longer than the point's scale, or else shows as a jump in its list. In an even
-    scatter, the volume grows t-fold after the r-th neighbour with a chance of t^-r.
+    A gap is far longer than the scale of either end, or lies past a jump in either list. A point is
+    lone if half of its nearest links are gaps, as with the local outlier factor (Breunig et al.
+    2000), or lead to lone points.
     """
+    late, early = _jumps(squares)
+    grouped = _in_groups(neighbors, squares, np.maximum(late, early))
+    jumps = np.where(grouped, np.maximum(late, early), late)
     with np.errstate(over="ignore"):
-        limits = scales(squares) * gap_ratio(squares)
-    ranks = np.arange(NEAREST, squares.shape[1])
-    powers = ranks * local_dimension(squares[:, :NEAREST]) / 2
-    for span in spans(len(squares) if len(ranks) else 0, _BLOCK):
-        logs = np.log(squares[span, NEAREST - 1 :].clip(1e-300))
-        steps = np.diff(logs, axis=1)
-        surprises = steps * powers * (steps > np.log(LEAST_GAP))
-        best = np.arange(len(logs)), surprises.argmax(axis=1)
-        middles = np.exp(logs[best] + steps[best] / 2)
-        limits[span] = np.where(surprises[best] > JUMP, middles, limits[span])
-    return limits
-
-
-def unbroken(neighbors: Labels, squares: Floats) -> Mask:
-    """Return which links cross no gap, as either end sees it, and join no lone point.
-
-    A point is lone if half of its nearest links are gaps, as with the local outlier factor (Breunig
-    et al. 2000), or lead to lone points.
-    """
-    limits = _limits(squares)
-    kept, blocks = np.empty(squares.shape, np.bool_), spans(len(squares), _BLOCK)
-    for span in blocks:
-        kept[span] = squares[span] <= np.minimum(limits[span, None], limits[neighbors[span]])
+        limits = np.where(jumps > 0, jumps, _scales(squares) * gap_ratio(squares))
+    kept = _within(neighbors, squares, limits)
     near, is_open = neighbors[:, :NEAREST].copy(), kept[:, :NEAREST].copy()
     joined = np.ones(len(kept), np.bool_)
     for _ in range(NEAREST):
-        joined = 2 * (is_open & joined[near]).sum(axis=1) > near.shape[1]
-    for span in blocks:
+        joined = grouped | (2 * (is_open & joined[near]).sum(axis=1) > near.shape[1])
+    for span in spans(len(kept), _BLOCK):
         kept[span] &= joined[span, None] & joined[neighbors[span]]
+    return kept, np.minimum(_scales(squares), limits)
+
+
+def _within(neighbors: Labels, squares: Floats, limits: Floats) -> Mask:
+    kept = np.empty(squares.shape, np.bool_)
+    for span in spans(len(kept), _BLOCK):
+        kept[span] = squares[span] <= np.minimum(limits[span, None], limits[neighbors[span]])
     return kept
+
+
+def _jumps(squares: Floats) -> tuple[Floats, Floats]:
+    """Return the square inside each list's jump, or 0: past the nearest few, and among them.
+
+    In an even scatter, the volume grows t-fold after the r-th neighbour with a chance of t^-r.
+    Among the nearest few that shows little, so there a jump must dwarf the rest of the list.
+    """
+    late, early = np.zeros((2, len(squares)))
+    powers = np.arange(1, squares.shape[1]) * local_dimension(squares[:, :NEAREST]) / 2
+
+    def find(span: slice) -> None:
+        logs = np.log(squares[span].clip(1e-300))
+        steps, rows = np.diff(logs, axis=1), np.arange(len(logs))
+        steps *= steps > np.log(LEAST_GAP)
+        best = rows, NEAREST - 1 + (steps * powers)[:, NEAREST - 1 :].argmax(axis=1)
+        late[span] = np.exp(logs[best] + steps[best] / 2) * (steps[best] * powers[best[1]] > JUMP)
+        best, rest = (rows, steps[:, : NEAREST - 1].argmax(axis=1)), logs[:, -1] - logs[:, NEAREST]
+        early[span] = np.exp(logs[best] + steps[best] / 2) * (steps[best] > STEEP * rest)
+
+    parallel_map(find, spans(len(squares) if squares.shape[1] > NEAREST else 0, _BLOCK))
+    return late, early
+
+
+def _in_groups(neighbors: Labels, squares: Floats, jumps: Floats) -> Mask:
+    """Return which points are five or more together by the links before their jumps.
+
+    An approximate search finds only some of a small group for each of its points.
+    """
+    starts, places = np.nonzero(_within(neighbors, squares, jumps))
+    groups = components(len(jumps), starts, neighbors[starts, places].astype(np.int64))
+    return np.asarray(np.bincount(groups)[groups] > NEAREST)
 
 
 def scattered(neighbors: Labels, near: Mask, parts: Labels, clusters: Labels) -> Mask:

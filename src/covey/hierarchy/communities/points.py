@@ -65,8 +65,7 @@ def vertices_of(points: Stored, masses: NDArray[Any], dimension: float) -> Verti
 
 def cluster_vertices(lists: Found, nodes: Vertices, demands: Demands) -> Clustered:
     """Cluster nodes by their lists, which must hold the squares."""
-    scales, gap = gaps.scales(lists.squares), gaps.gap_ratio(lists.squares)
-    kept = gaps.unbroken(lists.indices, lists.squares)
+    (kept, scales), gap = gaps.unbroken(lists.indices, lists.squares), gaps.gap_ratio(lists.squares)
     near = lists.squares <= gaps.LEAST_GAP * scales[:, None]
     if lists.squares.max(where=kept, initial=0) > demands.longest:
         parts = components(
