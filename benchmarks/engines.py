@@ -1,6 +1,8 @@
 """The distributed jobs: beside MLlib, at scale, on more executors, and what they exchange.
 
-python -m benchmarks.engines [--quick] [mllib] [engines] [costs] [balance] [large] [executors]
+python -m benchmarks.engines [--quick] [PART ...]
+
+With no part it runs mllib. `wide` takes about 20 minutes and 70 GB of disk.
 """
 
 import argparse
@@ -9,6 +11,7 @@ import os
 import tempfile
 import threading
 import time
+import tracemalloc
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
@@ -21,12 +24,16 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from benchmarks.embeddings import METHODS, TEXTS, embeddings
 from benchmarks.suites import SHARED
 from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
 from covey.datasets import Pattern, blobs
 from covey.engines.local import LocalEngine
 from covey.engines.plan import Plan
+from covey.hierarchy.constants import usual_neighbors
+from covey.neighbors.cells import OVERLAP
+from covey.scores import adjusted_rand_index
 from covey.snn.job import fit as snn_job
 from covey.snn.params import SNNParams
 
@@ -36,9 +43,9 @@ SNN_VALUES = {"n_neighbors": 30, "min_shared": 13, "min_density": 18}
 TARGETS = {"CFPlus": 8, "SNN": 2}  # times as fast as MLlib's KMeans
 SNN_COSTS = [  # rows, columns, cells, and whether the cluster tree is grown
     (1_000_000, 2, 4, False),
-    (4_000_000, 2, 16, False),
-    (4_000_000, 2, 16, True),
-    (20_000, 64, 4, False),
+    (2_000_000, 2, 16, False),
+    (2_000_000, 2, 16, True),
+    (10_000, 64, 4, False),
 ]
 
 
@@ -119,43 +126,105 @@ def apart(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
+def largest_resident(process):
+    """Return the most bytes that a process has ever had in memory."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(status.partition("VmHWM:")[2].split()[0])
+
+
 @contextmanager
 def memory_peaks():
-    """Watch the resident bytes of the driver's Python, and of each executor with its workers."""
-    peaks, done = {"driver": 0, "executor": 0}, threading.Event()
+    """Watch the driver's Python, and the largest Python worker, which may end at any time."""
+    peaks, done = {"driver": 0, "worker": 0}, threading.Event()
 
     def watch():
-        while not done.wait(0.5):
-            with suppress(psutil.Error):
-                peaks["driver"] = max(peaks["driver"], psutil.Process().memory_info().rss)
-                for family in executors():
-                    total = sum(process.memory_info().rss for process in family)
-                    peaks["executor"] = max(peaks["executor"], total)
+        peaks["driver"] = largest_resident(psutil.Process())
+        for process in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error, OSError, IndexError):
+                if "pyspark.daemon" in process.cmdline():
+                    peaks["worker"] = max(peaks["worker"], largest_resident(process))
 
-    threading.Thread(target=watch, daemon=True).start()
+    def keep_watching():
+        while not done.wait(1):
+            watch()
+
+    threading.Thread(target=keep_watching, daemon=True).start()
     try:
         yield peaks
     finally:
         done.set()
+        watch()
 
 
-def beside_mllib(folder, scale):
+def gigabytes(peaks):
+    return ", ".join(f"{name} {size / 1e9:.2f} GB" for name, size in peaks.items())
+
+
+def cpu_seconds():
+    family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    return sum(sum(process.cpu_times()[:4]) for process in family)
+
+
+def beside_mllib(folder, scale, names=("KMeans", *TARGETS, "CFPlus, automatic", "SNN, automatic")):
+    """Time warm runs. On a busy machine only the CPU time, of all processes, means anything."""
+    paths = {"discs": grid_file, "Gaussians": gaussian_file}
+    paths = {title: write(folder, 4_000_000 // scale) for title, write in paths.items()}
+    baselines = {}
     with spark_session("local[2]") as spark:
-        for title, write in [("discs", grid_file), ("Gaussians", gaussian_file)]:
-            path, baseline = write(folder, 4_000_000 // scale), None
-            for name in ("KMeans", "CFPlus", "CFPlus, automatic", "SNN", "SNN, automatic"):
-                runs = 1 if scale > 1 else 4 if name.startswith("CFPlus") else 2
-                timed = (fit_and_transform(spark, name, path) for _ in range(runs))
-                seconds, model = min(timed, key=lambda run: run[0])
-                baseline = baseline or seconds
+
+        def timed(name, path):
+            start = cpu_seconds()
+            return *fit_and_transform(spark, name, path), cpu_seconds() - start
+
+        for name in names:
+            if "automatic" not in name:
+                timed(name, paths["discs"])
+            for title, path in paths.items():
+                runs = (timed(name, path) for _ in range(3 if "CFPlus" in name else 1))
+                seconds, model, cpu = min(runs, key=lambda run: run[0])
+                slow, slow_cpu = baselines.setdefault(title, (seconds, cpu))
                 if name == "KMeans":
                     note = f"{model.stages[-1].summary.numIter} iterations"
                 else:
-                    note = (
-                        f"(target {TARGETS[name.partition(',')[0]]}x), {model.numClusters} clusters"
-                    )
-                times = f"{seconds:6.1f} s {baseline / seconds:5.1f}x"
-                print(f"{title:9} {name:18} {times} {note}", flush=True)
+                    note = f"target {TARGETS[name.split(',')[0]]}x, {model.numClusters} clusters"
+                times = f"{seconds:5.1f} s {slow / seconds:4.1f}x"
+                cpu_times = f"CPU {cpu:5.1f} s {slow_cpu / cpu:4.1f}x"
+                print(f"{title:9} {name:17} {times}  {cpu_times}  {note}", flush=True)
+
+
+def embeddings_file(folder, n_rows):
+    rows, truth = embeddings(TEXTS[0], n_rows)
+    offsets = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int32)
+    table = pa.table({"features": pa.ListArray.from_arrays(offsets, rows.ravel()), "truth": truth})
+    path = Path(folder, f"embeddings_{n_rows}.parquet")
+    pq.write_table(table, path, 8192, use_dictionary=False, compression="none")
+    return str(path)
+
+
+def score_in_memory(name, n_rows):
+    rows, truth = embeddings(TEXTS[0], n_rows)
+    return adjusted_rand_index(truth, METHODS[name](rows))
+
+
+def score_on_spark(name, path):
+    """Return the score and the peaks of memory, which need a process of their own."""
+    import covey.spark
+
+    with spark_session("local[2]") as spark:
+        with memory_peaks() as peaks:
+            frame = spark.read.parquet(path)
+            model = getattr(covey.spark, name)(metric="cosine").fit(frame)
+            counts = model.transform(frame).groupBy("truth", "prediction").count().collect()
+        counts = np.array(counts)
+        return adjusted_rand_index(*counts[:, :2].repeat(counts[:, 2], axis=0).T), peaks
+
+
+def wide(folder, scale):
+    path = apart(embeddings_file, folder, 2_000_000 // scale)
+    for name in TARGETS:
+        expected = apart(score_in_memory, name, 300_000 // scale)
+        score, peaks = apart(score_on_spark, name, path)
+        print(f"{name:6} ARI {score:.3f}, in memory {expected:.3f}, {gigabytes(peaks)}", flush=True)
 
 
 def executors():
@@ -188,8 +257,7 @@ def on_executors(folder, sizes, count, pinned):
                 results[name], model = fit_and_transform(spark, name, path)
             print(
                 f"{name:6} {n_rows:>11,} rows, {model.numClusters:>5} clusters, {count} executors: "
-                f"{results[name]:6.1f} s, executor {peaks['executor'] / 1e9:.2f} GB, "
-                f"driver {peaks['driver'] / 1e9:.2f} GB, {traffic(model.costs)}",
+                f"{results[name]:6.1f} s, {gigabytes(peaks)}, {traffic(model.costs)}",
                 flush=True,
             )
     return results
@@ -249,18 +317,34 @@ def cfplus_model(dimensions, entries, splits):
     return exchanged, exchanged + splits * 400_000
 
 
-def snn_model(n_points, dimensions, cells, splits, tree, k=30):
+def snn_model(n_points, dimensions, cells, splits, tree):
     """Return the bytes exchanged and collected, for even points in 2 or many dimensions."""
+    k = usual_neighbors(n_points) if tree else SNN_VALUES["n_neighbors"]
     samples = splits * (min(8 * dimensions * 16_384, 1 << 20) + 8 * 16_384)
     if dimensions == 2:
         rim = 4 * (cells**0.5 - 1) * (n_points * k / np.pi) ** 0.5
-        return n_points * (24 * dimensions + 3) + 46 * k * rim, samples + tree * 17 * n_points
+        return n_points * (24 * dimensions + 3) + 46 * k * rim, samples + tree * 19 * n_points
     return n_points * (cells * (32 * dimensions + 16 * k) + 8 * dimensions), samples
+
+
+def wide_model(n_points, dimensions, splits, k=20):
+    """Return the most bytes exchanged, and those collected, for float32 points."""
+    sample = 4 * dimensions * max(n_points // 16, 8192) + splits * 8 * 512 * dimensions
+    return n_points * (4 * dimensions + 24) * (3 + 2 * OVERLAP), sample + n_points * (12 * k + 140)
+
+
+class DriverOnly(LocalEngine):
+    """Keeps the tasks, which run in this process, out of the peak that tracemalloc reports."""
+
+    def exchange(self, *arguments):
+        mail = super().exchange(*arguments)
+        tracemalloc.reset_peak()
+        return mail
 
 
 def costs(_, scale):
     """Print the measured bytes beside the cost model's, and carry that on to a billion rows."""
-    for n_rows, columns in [(1_000_000, 2), (4_000_000, 2), (200_000, 10)]:
+    for n_rows, columns in [(1_000_000, 2), (200_000, 5)]:
         rows = blobs(n_rows // scale, columns, 100)[0]
         params = CFPlusParams(threshold=0.1 if columns == 2 else 3.0)
         fit = cfplus_job.cluster(splits_of(rows, LocalEngine()), params, Plan(4))
@@ -270,11 +354,20 @@ def costs(_, scale):
         print(f"  model:    {megabytes(*cfplus_model(columns, entries, 8))}")
     for n_rows, columns, cells, tree in SNN_COSTS:
         rows = np.random.default_rng(0).random((n_rows // scale, columns))
-        params = SNNParams(**SNN_VALUES, valley=0.6 * tree)
-        fit = snn_job.cluster(splits_of(rows, LocalEngine()), params, Plan(cells))
+        params = SNNParams() if tree else SNNParams(**SNN_VALUES)
+        tracemalloc.start()
+        fit = snn_job.cluster(splits_of(rows, DriverOnly(spill_bytes=1)), params, Plan(cells))
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
         print(f"SNN {rows.shape}, {cells} cells, tree {tree}")
-        print(f"  measured: {traffic(fit.costs)}")
+        print(f"  measured: {traffic(fit.costs)}; the driver's merge held {peak / 1e6:,.1f} MB")
         print(f"  model:    {megabytes(*snn_model(*rows.shape, cells, 8, tree))}")
+    rows = embeddings(TEXTS[0], 30_000 // scale)[0]
+    params = SNNParams(metric="cosine", search="approximate")
+    fit = snn_job.cluster(splits_of(rows, LocalEngine()), params, Plan(8))
+    print(f"SNN {rows.shape}, 8 tasks, approximate")
+    print(f"  measured: {traffic(fit.costs)}")
+    print(f"  model:    {megabytes(*wide_model(*rows.shape, 8))}")
     print("A billion rows of 2 columns in 128 splits, by the model")
     print(f"  CFPlus, 800,000 entries each: {megabytes(*cfplus_model(2, 128 * 800_000, 128))}")
     for tree in (False, True):
@@ -303,6 +396,7 @@ PARTS = {
     "engines": other_engines,
     "costs": costs,
     "balance": balance,
+    "wide": wide,
     "large": large,
     "executors": speed_up,
 }
@@ -315,7 +409,7 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no part is called {unknown.pop()}")
-    usual = ["engines", "costs"] if options.quick else PARTS
+    usual = ["engines", "costs"] if options.quick else ["mllib"]
     with tempfile.TemporaryDirectory() as folder:
         for name in options.parts or usual:
             print(f"\n{name}", flush=True)

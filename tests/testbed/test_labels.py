@@ -66,6 +66,18 @@ def test_the_labels_of_memory(cluster, shared_data, kind, automatic, name):
 
 
 def test_a_worker_killed_in_any_round(cluster, fit):
+    check_every_round(cluster, fit)
+
+
+@pytest.mark.parametrize(("kind", "given"), [("CFPlus", {}), ("SNN", {"search": "approximate"})])
+def test_a_worker_killed_in_any_round_on_embeddings(cluster, shared_data, kind, given):
+    table = pd.read_parquet(shared_data / "text" / "agnews.parquet")  # enough rows for many cells
+    rows = table.drop(columns="label").to_numpy()[:, :32]
+    given = given | {"metric": "cosine", "partitions": 3}
+    check_every_round(cluster, partial(cluster.fit, kind, rows, **given))
+
+
+def check_every_round(cluster, fit):
     with fault_in_round(None, None) as (every_round, _):
         calm = fit()()
     for number in range(len(every_round)):

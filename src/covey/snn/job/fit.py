@@ -160,6 +160,7 @@ def _link(
         leaves, tree = tree_of_components(groups, names, chosen.min_cluster_size)
     else:
         basins, borders = whole_basins(reports.all(CellBasins), names)
+        del reports
         if climbs and len(basins.peaks) < (params.n_clusters or 0):
             return _link(job, searched, cells, chosen, params, climbs=False)
         rules = tree_rules(params, chosen, min(chosen.n_neighbors, n_points - 1))

@@ -81,7 +81,7 @@ class CellBasins(NamedTuple):
     cell: int
     names: Indices
     basins: Basins
-    borders: Borders
+    borders: Borders  # in four bytes a value, where that loses nothing
 
 
 class _Patch(NamedTuple):
@@ -122,7 +122,7 @@ def link(
         )
         graph = node_graph(points, copies, Neighborhoods(*around), links, core, chosen)
         basin, peaks, basins, borders = find_basins(graph, field, climbs)
-        yield DRIVER, CellBasins(cell, patch.ids[peaks], basins, borders)
+        yield DRIVER, CellBasins(cell, patch.ids[peaks], basins, Borders(*map(_halved, borders)))
         components = relabel(basin, peaks.astype(np.int32))
         groups, core = components[:size].copy(), components != NOISE
     yield from report_groups(cell, Grouped(*own, patch.reach, groups), patch.ids)
@@ -180,6 +180,11 @@ def _across_cells(own: _Patch, boundary: BoundaryLists, halo: list[Halo]) -> _Pa
         np.concatenate([e.copies for e in parts]),
     )
     return _Patch(ids, points, copies, around, neighbors, own.reach, places, n_named)
+
+
+def _halved(values: NDArray[Any]) -> NDArray[Any]:
+    narrow = values.astype(f"{values.dtype.kind}4")
+    return narrow if np.array_equal(narrow, values) else values
 
 
 def _padded(values: NDArray[Any], size: int) -> NDArray[Any]:

@@ -11,7 +11,7 @@ from covey.core.labels import relabel
 from covey.core.unionfind import components
 from covey.engines.base import Mail
 from covey.hierarchy.basins import Basins
-from covey.hierarchy.borders import Borders, combine_borders
+from covey.hierarchy.borders import Borders
 from covey.hierarchy.grow import flat_tree
 from covey.hierarchy.tree import ClusterTree
 from covey.snn.job.link import CellBasins, Grouped, Groups, Synonyms
@@ -71,7 +71,7 @@ def tree_of_components(
 
 
 def whole_basins(parts: Sequence[CellBasins], names: Names) -> tuple[Basins, Borders]:
-    """Add up the pieces of each basin and of each border. A basin's place is its number."""
+    """Add up the pieces of each basin, whose place is its number. Borders stay in pieces."""
     numbers = [names.numbers(part.names) for part in parts]
     pieces, joined = concatenated([part.basins for part in parts]), np.concatenate(numbers)
     at_home = np.concatenate([part.names >> PLACE_BITS == part.cell for part in parts])
@@ -79,7 +79,7 @@ def whole_basins(parts: Sequence[CellBasins], names: Names) -> tuple[Basins, Bor
     sums = np.zeros((len(peaks), pieces.sums.shape[1]))
     np.add.at(sums, joined, pieces.sums)
     borders = [
-        part.borders._replace(first=own[part.borders.first], second=own[part.borders.second])
-        for part, own in zip(parts, numbers, strict=True)
+        Borders(own[first], own[second], heights.astype(float), across.astype(float))
+        for (*_, (first, second, heights, across)), own in zip(parts, numbers, strict=True)
     ]
-    return Basins(pieces.peaks[peaks], pieces.heights[peaks], sums), combine_borders(borders)
+    return Basins(pieces.peaks[peaks], pieces.heights[peaks], sums), concatenated(borders)
