@@ -24,7 +24,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.embeddings import METHODS, TEXTS, embeddings
+from benchmarks.embeddings import METHODS, embeddings
 from benchmarks.suites import SHARED
 from covey.cfplus.job import fit as cfplus_job
 from covey.cfplus.params import CFPlusParams
@@ -193,7 +193,7 @@ def beside_mllib(folder, scale, names=("KMeans", *TARGETS, "CFPlus, automatic", 
 
 
 def embeddings_file(folder, n_rows):
-    rows, truth = embeddings(TEXTS[0], n_rows)
+    rows, truth = embeddings(n_rows)
     offsets = np.arange(0, rows.size + 1, rows.shape[1], dtype=np.int32)
     table = pa.table({"features": pa.ListArray.from_arrays(offsets, rows.ravel()), "truth": truth})
     path = Path(folder, f"embeddings_{n_rows}.parquet")
@@ -202,8 +202,8 @@ def embeddings_file(folder, n_rows):
 
 
 def score_in_memory(name, n_rows):
-    rows, truth = embeddings(TEXTS[0], n_rows)
-    return adjusted_rand_index(truth, METHODS[name](rows))
+    rows, truth = embeddings(n_rows)
+    return adjusted_rand_index(truth, METHODS[name](rows), noise="alone")
 
 
 def score_on_spark(name, path):
@@ -215,8 +215,8 @@ def score_on_spark(name, path):
             frame = spark.read.parquet(path)
             model = getattr(covey.spark, name)(metric="cosine").fit(frame)
             counts = model.transform(frame).groupBy("truth", "prediction").count().collect()
-        counts = np.array(counts)
-        return adjusted_rand_index(*counts[:, :2].repeat(counts[:, 2], axis=0).T), peaks
+        pairs, copies = np.hsplit(np.array(counts), [2])
+        return adjusted_rand_index(*pairs.repeat(copies[:, 0], axis=0).T, noise="alone"), peaks
 
 
 def wide(folder, scale):
@@ -362,7 +362,7 @@ def costs(_, scale):
         print(f"SNN {rows.shape}, {cells} cells, tree {tree}")
         print(f"  measured: {traffic(fit.costs)}; the driver's merge held {peak / 1e6:,.1f} MB")
         print(f"  model:    {megabytes(*snn_model(*rows.shape, cells, 8, tree))}")
-    rows = embeddings(TEXTS[0], 30_000 // scale)[0]
+    rows = embeddings(30_000 // scale)[0]
     params = SNNParams(metric="cosine", search="approximate")
     fit = snn_job.cluster(splits_of(rows, LocalEngine()), params, Plan(8))
     print(f"SNN {rows.shape}, 8 tasks, approximate")
