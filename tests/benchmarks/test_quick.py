@@ -12,6 +12,7 @@ import pytest
     [
         ("cfplus headline shapes scale", "| fit | the paper's grid"),
         ("snn predict awkward", "| 90% in one pile"),
+        ("embeddings blobs", "| fit, automatic"),
         ("files models", "| load SNN"),
         ("hotspots", "| 911 | 500 m"),
         ("quality families --no-held-out", "tuning"),

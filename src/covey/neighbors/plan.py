@@ -24,6 +24,7 @@ _PACKET_GAIN = 3.5  # how much less a leaf costs each query in a packet
 _QUERIES_FOR_A_TRIAL = 2048
 _FLAT_GAIN = 4  # how much less a point costs each query in panels than in a packet
 _FEW_POINTS, _MOST_FLAT = 1 << 10, 1 << 15
+_PANEL_VALUES = 1 << 22  # panels are a second copy of the points
 
 
 class SearchPlan(NamedTuple):
@@ -40,6 +41,8 @@ def plan_without_order(tree: Tree, k: int, n_queries: int, source: Source) -> Se
 
 def _flat_plan(tree: Tree, k: int, n_queries: int, source: Source) -> SearchPlan | None:
     """Plan to estimate every distance, unless float32 is too coarse to rule points out."""
+    if tree.points.size > _PANEL_VALUES:
+        return None
     everyone = np.arange(len(tree.points), dtype=np.int32)
     run = partial(search_panels, pack_panels(tree.points, everyone, tree.points), k)
     if _work_of(run, k, n_queries, source) > 2 * k + WIDTH:
