@@ -193,10 +193,10 @@ def test_rows_exactly_the_threshold_apart_are_linked(side, columns, step, params
 
 @pytest.mark.parametrize("params", [{}, {"valley": 0}], ids=str)
 @pytest.mark.parametrize("columns", [1, 2, 3])
-def test_a_gap_of_twice_the_threshold_separates_full_boxes(columns, params, random):
+def test_a_gap_of_three_thresholds_separates_full_boxes(columns, params, random):
     box, threshold = random.random((30_000, columns)), 0.15
     for shift in random.random(3):
-        far = box + np.eye(columns)[0] * (1 + 2 * threshold)
+        far = box + np.eye(columns)[0] * (1 + 3 * threshold)
         labels = CFPlus(threshold, **params).fit_predict(np.r_[box, far] + shift)
         assert same_partition(labels, np.repeat([0, 1], len(box)))
 

@@ -75,7 +75,7 @@ def stored_rows(path, rows):
 
 
 @pytest.mark.parametrize("way", ["fit", "partial_fit"])
-@pytest.mark.parametrize("threshold", ["auto", 2.0])
+@pytest.mark.parametrize("threshold", ["auto", 2.5])
 @pytest.mark.parametrize("shape", [(400, 2), (20_000, 2), (5_000, 3), (5_000, 6)], ids=str)
 def test_a_saved_cfplus_holds_summaries_and_still_resumes(shape, threshold, way, tmp_path):
     rows, truth = covey.datasets.blobs(2 * shape[0], shape[1], 4)

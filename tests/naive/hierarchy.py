@@ -10,10 +10,11 @@ import numpy as np
 def neighborhood(points, weights, node, listed):
     """Return the logarithms of the mean weight and the root mean square distance in one list.
 
-    The ball that reaches the i-th neighbour holds i nodes. The mean is over all those balls.
+    The mean weight is under an Epanechnikov kernel that ends at the last neighbour.
     """
-    balls = [[node, *listed[:place]] for place in range(len(listed))]
-    mass = np.mean([weights[member] for ball in balls for member in ball])
+    members = [node, *listed]
+    lengths = np.array([math.dist(points[node], points[member]) for member in members])
+    mass = np.average(weights[members], weights=1 - (lengths / lengths[-1]) ** 2)
     square = np.mean([math.dist(points[node], points[other]) ** 2 for other in listed])
     return math.log(mass), math.log(square) / 2
 
@@ -133,5 +134,5 @@ def valley(graph, heights, sharp, one, other, dimension, constants):
     gap = constants.GAP_WEIGHT * math.log((len(across) + k) / (short + 1))
     depth = fall * min(filled / dimension, 1) + math.log(overlap(mutual) / overlap(across)) + gap
     thin = constants.THIN_DOUBT * max(2 - filled, 0) / (1 + len(across) / k**2)
-    doubt = constants.DOUBT * math.sqrt(math.log(n_nodes)) + thin
+    doubt = constants.DOUBT * math.sqrt(math.log(n_nodes) / k) + thin
     return depth, doubt * max(noise(list(one)), noise(list(other)))

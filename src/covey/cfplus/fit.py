@@ -118,7 +118,7 @@ def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
         found = group_components(entries, components, unit, params.min_cluster_size)
         return CFPlusModel.of(stream, entries, found, tree)
     found = group_entries(entries, threshold, unit, params)
-    if summariser.halvings and not (summariser.has_grid and entries.size <= summary.most_kept):
+    if summary.shows_rows or (summariser.halvings and not summariser.has_grid):
         labels = relabel(found.leaves.copy(), found.hierarchy.labels)
         centers = replace(summariser, halvings=0).condense(entries).means
         entries, leaves = compacted(entries, found.leaves, labels, centers)

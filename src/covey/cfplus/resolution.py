@@ -15,6 +15,7 @@ from covey.cfplus.summary.summary import NO_ROWS
 from covey.core.arrays import Floats, Points
 from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord
+from covey.core.params import MIN_CLUSTER_SIZE
 from covey.hierarchy.constants import CUT, SAMPLE_SIZE, usual_neighbors
 from covey.hierarchy.density import survey_lists
 from covey.hierarchy.field import Field, FieldSample, read_field
@@ -50,7 +51,7 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
 
 
 def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
-    """Return the neighbourhoods' radii in a sample's clusters, and whether it resolves those."""
+    """Return the k-distances (Ester et al. 1996) in a sample's clusters, and if it resolves those."""
     if len(points) == 1:
         return 1e-6 * np.abs(points).max(axis=1).clip(1e-100), True
     tree, ones = build_tree(points), np.ones(len(points))
@@ -59,7 +60,7 @@ def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
     around = survey_lists(found.squares, found.indices, ones, ones)
     sample, k = FieldSample(tree.points[probes], ones[probes], around), found.indices.shape[1]
     field = read_field(sample, k, params.metric, params.seeks_background)
-    radii = np.exp(around.near_radii)
+    radii = np.sqrt(found.squares[:, min(MIN_CLUSTER_SIZE - 1, k) - 1]).clip(1e-150)
     if field.background:
         excess = around.sharp_heights(field.dimension) - field.background.levels(sample.points)
         radii = radii[excess > CUT]

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from covey.cfplus.constants import HALVINGS
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
 from covey.cfplus.summary.sample import PointSample
@@ -129,13 +130,12 @@ class Stream:
         """Return summaries only: no sample, no waiting row, and no cells as fine as the rows."""
         state = State({"params": asdict(self.params), "n_columns": self.n_columns}, {})
         if self.summary or self.waiting:
-            whole = self.whole_summary()
-            summary = whole.growing(lambda summary: summary.compacted(whole.most_kept))
+            summary = self.whole_summary().growing(Summary.compacted)
             summariser, totals = summary.summariser, list(summary.weight_totals)
             state.values.update(
                 summary_threshold=summariser.distance, halvings=summariser.halvings, tally=totals
             )
-            state.arrays.update(summary.parts[0].to_arrays("summary"), anchor=summariser.anchor)
+            state.arrays.update(summary.to_keep().to_arrays("summary"), anchor=summariser.anchor)
         return state
 
     @classmethod
@@ -210,7 +210,7 @@ def _summary_from(state: State, stream: Stream) -> Summary:
     values, arrays = state
     entries = Entries.from_arrays(arrays, "summary", stream.dimensions)
     anchor = np.array(arrays["anchor"], float).reshape(stream.dimensions)
-    (rows, weight, *_), halvings = values["tally"], int(values.get("halvings", 0))
+    (rows, weight, *_), halvings = values["tally"], int(values.get("halvings", HALVINGS))
     # Format 1 could summarise more finely than it clustered.
     distance = float(max(values["summary_threshold"], values["threshold"]))
     counts = distance > 0 and rows > 0 and weight > 0 and 0 <= halvings < 64

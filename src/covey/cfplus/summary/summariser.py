@@ -51,20 +51,32 @@ class Summariser:
         gathered = self.gather(entries)
         return gathered if self.has_grid else self.tree(gathered).microclusters
 
-    def affordable(self, entries: Entries, most: int | None = None) -> tuple["Summariser", Entries]:
-        """Condense entries as finely as costs little, or as leaves at `most` so many of them.
+    def affordable(self, entries: Entries) -> tuple["Summariser", Entries]:
+        """Condense entries, as finely as costs little.
 
         Returns the summariser that does so too, as finer ones cannot come back.
         """
-        summariser, entries = self, self.condense(entries)
-        if most is None:
-            most = min(SAMPLE_SIZE, self.params.microcluster_limit(len(self.anchor)))
-        while summariser.halvings and entries.size > most:
-            # A halving makes at most 2^d entries of one, so fewer steps could not do.
-            steps = math.ceil(math.log2(entries.size / max(most, 1)) / len(self.anchor)) or 1
-            summariser = replace(summariser, halvings=max(summariser.halvings - steps, 0))
-            entries = summariser.condense(entries)
-        return summariser, entries
+        most = min(SAMPLE_SIZE, self.params.microcluster_limit(len(self.anchor)))
+        if entries.size <= most:
+            return self, self.condense(entries)
+        best = replace(self, halvings=0)
+        condensed = best.condense(entries)
+        while best.halvings < self.halvings and condensed.size <= most:
+            finer = replace(self, halvings=best.halvings + 1)
+            if (tried := finer.condense(entries)).size > most:
+                break
+            best, condensed = finer, tried
+        return best, condensed
+
+    def pooled(self, entries: Entries, least: float) -> Entries:
+        """Pool the entries lighter than `least` in ever wider ones, up to the threshold."""
+        heavy = []
+        for halvings in reversed(range(self.halvings)):
+            heavy.append(entries.take(np.flatnonzero(entries.weights >= least)))
+            entries = entries.take(np.flatnonzero(entries.weights < least))
+            if entries.size:
+                entries = replace(self, halvings=halvings).condense(entries)
+        return Entries.join([*heavy, entries])
 
     def gather(self, entries: Entries) -> Entries:
         """Drop the entries without weight, and add up the rest by grid cell if there is a grid."""

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 NO_ROWS = "There are no rows to cluster, or every sample weight is zero."
 ANCHOR_ROWS = 1 << 14
-_ROWS_PER_KEPT = 8  # fewer in the mean entry would show the rows themselves
+_FEWEST_POOLED = 4  # a model keeps no finer entries, which would show the rows themselves
 
 
 class TooManyMicroclusters(CoveyError):
@@ -70,9 +70,15 @@ class Summary:
         return cls(Summariser(threshold, anchor_of(counted, params.metric), params, halvings))
 
     @property
-    def most_kept(self) -> int:
-        """How many entries a model may keep, if they are finer than the threshold."""
-        return min(self.weight_totals.rows // _ROWS_PER_KEPT, SAMPLE_SIZE)
+    def shows_rows(self) -> bool:
+        """Whether the entries, in one part, are nearly as many as the rows and finer than needed."""
+        is_fine = self.parts[0].size * 2 * _FEWEST_POOLED > self.weight_totals.rows
+        return is_fine and self.summariser.halvings > 0
+
+    def to_keep(self) -> Entries:
+        """Return the entries of the one part, pooled if they show the rows."""
+        least = _FEWEST_POOLED * self.weight_totals.weight / self.weight_totals.rows
+        return self.summariser.pooled(self.parts[0], least) if self.shows_rows else self.parts[0]
 
     def plus(self, rows: Rows, weights: Floats = NO_WEIGHTS) -> "Summary":
         """Condense the rows. The result depends on batching unless batches are whole chunks."""
@@ -98,9 +104,9 @@ class Summary:
         allowed = (1 << 23) // (len(self.summariser.anchor) + 14)
         return summary.compacted() if waiting > max(2 * summary.parts[0].size, allowed) else summary
 
-    def compacted(self, most: int | None = None) -> "Summary":
+    def compacted(self) -> "Summary":
         """Return the same rows in one part, checked against `max_microclusters`."""
-        summary = self._in_one_part(most)
+        summary = self._in_one_part()
         return summary.finished()[0] if summary.parts[0].size > self._limit else summary
 
     def joined(self, other: "Summary") -> "Summary":
@@ -148,14 +154,14 @@ class Summary:
             'microclusters. Raise either one, or use threshold="auto".'
         )
 
-    def _in_one_part(self, most: int | None = None) -> "Summary":
-        summariser, part = self.summariser.affordable(Entries.join(self.parts), most)
+    def _in_one_part(self) -> "Summary":
+        summariser, part = self.summariser.affordable(Entries.join(self.parts))
         return replace(self, summariser=summariser, parts=(part,))
 
     def _coarse_enough(self, rows: Rows, weights: Floats) -> Summariser:
         """Try the first rows, so as not to summarise them all more finely than can be kept."""
         summariser, head = self.summariser, slice(4 * SAMPLE_SIZE)
-        if summariser.halvings and 2 * head.stop < len(rows):
+        if summariser.halvings and len(rows) > SAMPLE_SIZE:
             points = embed(rows[head], summariser.params.metric)
             return summariser.affordable(Entries.of_points(points, weights[head]))[0]
         return summariser
