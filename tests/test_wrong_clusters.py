@@ -98,7 +98,7 @@ def test_thousands_of_clusters_are_found(method, count, size, columns, random):
 
 
 @both_methods
-@pytest.mark.parametrize("n_rows", [11_900, 12_100, 16_300, 16_500, 40_000])
+@pytest.mark.parametrize("n_rows", [6_000, 8_000, 11_900, 12_100, 16_300, 16_500, 40_000])
 def test_no_cliff_in_size(method, n_rows, random):
     rows, truth = gaussians(random, grid(500, 15), np.bincount(np.arange(n_rows) % 500))
     model = method().fit(rows)

@@ -41,9 +41,10 @@ def test_one_gaussian_or_square_is_one_cluster(draw, shape):
     assert np.mean(model.labels_ == 0) > 0.99
 
 
-@pytest.mark.parametrize("n_rows", [3000, 300_000])
-def test_scale_shift_and_passing_the_threshold_back_change_nothing(n_rows):
-    rows, _ = Pattern("random", shape="gaussian", n_clusters=12, n_rows=n_rows).generate()
+@pytest.mark.parametrize(("n_rows", "shape"), [(3000, "gaussian"), (300_000, "disc")])
+def test_scale_shift_and_passing_the_threshold_back_change_nothing(n_rows, shape):
+    """Beyond the size of the sample, which goes by value, the borders of touching clusters move."""
+    rows, _ = Pattern("random", shape=shape, n_clusters=12, n_rows=n_rows).generate()
     model = CFPlus().fit(rows)
     assert np.array_equal(CFPlus(model.threshold_).fit_predict(rows), model.labels_)
     for moved in (rows * 1e-7, rows * 3.3 + [1e4, -7]):

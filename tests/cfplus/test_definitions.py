@@ -14,6 +14,7 @@ from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree
 from covey.cfplus.tree.entries import Entries
 from covey.core.metrics import embed
+from covey.neighbors.dimension import FEW_DIMENSIONS
 from covey.scores import adjusted_rand_index
 from tests.naive import cfplus as naive
 from tests.support import SEEDS, awkward_rows, same_partition
@@ -51,7 +52,8 @@ def test_under_the_papers_rule_clusters_are_the_components(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_new_rows_take_the_label_of_their_cell_or_else_of_the_nearest_centre(seed):
     random, rows, threshold, nodes = random_case(seed)
-    model = CFPlus(threshold, valley=0.9, assign_all=seed % 3 == 0, **nodes).fit(rows)
+    valley = 0.9 if rows.shape[1] <= FEW_DIMENSIONS else 0  # communities have their own reach
+    model = CFPlus(threshold, valley=valley, assign_all=seed % 3 == 0, **nodes).fit(rows)
     new = rows[random.integers(len(rows), size=1500)]
     steps = random.normal(size=new.shape) * random.uniform(0, 3, (len(new), 1))
     new += steps * threshold / rows.shape[1] ** 0.5

@@ -109,7 +109,7 @@ def test_the_tree_and_the_scores_come_back(method, tmp_path):
         assert np.allclose(loaded.score_samples(rows), model.cut(wanted).score_samples(rows))
         if method == "snn":
             assert np.allclose(loaded.probabilities_, model.cut(wanted).probabilities_)
-            assert np.allclose(loaded.cut(5).probabilities_, model.probabilities_)
+            assert not hasattr(loaded.cut(5), "probabilities_")  # no row is tied to its point
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -3,4 +3,3 @@
 HALVINGS = 8  # cells can be this many octaves finer than links, to serve sparse and dense alike
 LINKED_SHARE = 0.98  # of the points, whose neighbourhoods an automatic threshold spans
 LINK_MARGIN = 1.3  # for the widest chance gap in a curve
-CLUMPED = 1.25  # times the close pairs of an even scatter, as curved and bounded ones have more

@@ -9,14 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covey.cfplus.constants import CLUMPED, HALVINGS, LINK_MARGIN, LINKED_SHARE
+from covey.cfplus.constants import HALVINGS, LINK_MARGIN, LINKED_SHARE
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summary import NO_ROWS
 from covey.core.arrays import Floats, Points
 from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord
 from covey.core.params import MIN_CLUSTER_SIZE
-from covey.hierarchy.constants import CUT, SAMPLE_SIZE, usual_neighbors
+from covey.hierarchy.constants import CLUMPED, CUT, SAMPLE_SIZE, usual_neighbors
 from covey.hierarchy.density import survey_lists
 from covey.hierarchy.field import Field, FieldSample, read_field
 from covey.neighbors.search import search_own

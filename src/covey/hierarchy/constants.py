@@ -11,6 +11,8 @@ NEIGHBORS_PER_ROOT = 0.75  # times the square root of the nodes, as a small set 
 FEWEST_NEIGHBORS = 7  # shorter lists break one cluster into pieces
 MOST_DIMENSIONS = 5.0  # in more, tiny changes of distance would pass for deep valleys
 SAMPLE_SIZE = 1 << 14  # points or cells that stand for the whole; enough for a hundred clusters
+CLUMPED = 1.25  # how far a measure of clumping must exceed that of an even scatter or curve
+CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for all
 CLIMB_SHARE = 0.22  # of a list, that a step uphill may use; a longer step could cross a narrow gap
 
 # The valley test

@@ -8,7 +8,7 @@ from covey.core.arrays import Floats, Points
 from covey.core.params import Metric, Timed
 from covey.hierarchy.background import Background, find_background
 from covey.hierarchy.borders import NodeGraph
-from covey.hierarchy.constants import MOST_DIMENSIONS, SAMPLE_SIZE
+from covey.hierarchy.constants import CLUMPED, CLUMPED_SHARE, MOST_DIMENSIONS, SAMPLE_SIZE
 from covey.hierarchy.density import Neighborhoods, dimension_of
 from covey.neighbors.distinct import hashes_of, lowest_hashes
 
@@ -25,6 +25,7 @@ class Field(NamedTuple):
     dimension: float  # that neighbourhoods fill
     axes: int  # along which the nodes spread beyond a neighbourhood
     background: Background | None
+    overreaches: bool = False  # whether many lists are longer than their nodes' clusters
 
 
 def field_of(graph: NodeGraph, metric: Metric, seeks_background: bool) -> Field:
@@ -47,7 +48,10 @@ def read_field(sample: FieldSample, k: int, metric: Metric, seeks_background: bo
     if not seeks_background:
         return Field(dimension, axes, None)
     heights = around.sharp_heights(dimension)
-    return Field(dimension, axes, find_background(points, weights, heights, k, dimension))
+    background = find_background(points, weights, heights, k, dimension)
+    # Even along a curve, a whole list reaches only twice as far as its nearer half.
+    jumps = around.radii - around.near_radii > np.log(2 * CLUMPED)
+    return Field(dimension, axes, background, not background and jumps.mean() > CLUMPED_SHARE)
 
 
 def _count_axes(points: Points, log_radius: Floats) -> int:

@@ -22,7 +22,7 @@ def node_graph(
 ) -> NodeGraph:
     """Strong links may join. A pile is core if it outweighs its neighbours, or there are few."""
     k = links.shared.shape[1]
-    stands_out = (copies > 2 * np.exp(around.masses)) | (k < FEWEST_NEIGHBORS)
+    stands_out = (np.log(copies) > around.masses + 1e-9) | (k < FEWEST_NEIGHBORS)
     core = core | (copies > chosen.min_density) & stands_out | (k == 0)
     strong = np.asarray(links.shared >= min(links.min_shared, k))
     return NodeGraph(points, copies, around, core, links.neighbors, links.shared, strong)

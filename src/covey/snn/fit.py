@@ -13,7 +13,6 @@ from covey.core.table import ClusterTable, measure_clusters, total_rows
 from covey.hierarchy.density import survey
 from covey.hierarchy.field import field_of
 from covey.hierarchy.grow import tree_of_nodes
-from covey.hierarchy.tree import ClusterTree
 from covey.neighbors.dimension import extent_of_rows
 from covey.neighbors.distinct import distinct_points
 from covey.neighbors.graph import NeighborGraph
@@ -25,7 +24,7 @@ from covey.snn.census import assign_noise, tree_of_components
 from covey.snn.density import needs_basins, node_graph, tree_rules
 from covey.snn.model import SNNModel
 from covey.snn.params import Chosen, SNNParams
-from covey.snn.resolution import choose
+from covey.snn.resolution import choose, shortened
 from covey.snn.steps import Links, core_points
 from covey.snn.wide.fit import fit_dense, fit_space
 
@@ -91,7 +90,14 @@ def cluster_points(
     links = Links(graph.neighbors, count_shared(graph.neighbors), chosen.min_shared)
     core = core_points(links, params.density, chosen.min_density)
     if needs_basins(params):
-        leaves, tree = _tree_of_valleys(graph, links, core, params, chosen)
+        points, copies = graph.tree.points, graph.copies.astype(np.float64)
+        around = survey(points, copies, graph.neighbors)
+        nodes = node_graph(points, copies, around, links, core, chosen)
+        field = field_of(nodes, params.metric, seeks_background=chosen.valley > 0)
+        if shorter := shortened(params, chosen, field):
+            del links, nodes, around
+            return cluster_points(graph.cut(shorter.n_neighbors), params, shorter, n_columns)
+        leaves, tree = tree_of_nodes(nodes, field, tree_rules(params, chosen, graph.n_neighbors))
     else:
         leaves, tree = tree_of_components(graph.tree.points, graph.copies, links, core, chosen)
     core &= leaves != NOISE
@@ -100,12 +106,3 @@ def cluster_points(
         tree = replace(tree, sizes=np.bincount(leaves - NOISE, graph.copies)[1:].astype(float))
     parts = params, chosen, n_columns, graph.tree, graph.squared_radius
     return SNNModel(*parts, leaves=leaves, hierarchy=tree), core
-
-
-def _tree_of_valleys(
-    graph: NeighborGraph, links: Links, core: Mask, params: SNNParams, chosen: Chosen
-) -> tuple[Labels, ClusterTree]:
-    points, copies = graph.tree.points, graph.copies.astype(np.float64)
-    nodes = node_graph(points, copies, survey(points, copies, graph.neighbors), links, core, chosen)
-    field = field_of(nodes, params.metric, seeks_background=chosen.valley > 0)
-    return tree_of_nodes(nodes, field, tree_rules(params, chosen, graph.n_neighbors))

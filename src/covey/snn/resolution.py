@@ -5,23 +5,37 @@ no neighbour lists in return.
 """
 
 import math
+from dataclasses import replace
 
-from covey.hierarchy.constants import usual_neighbors
+from covey.hierarchy.constants import FEWEST_NEIGHBORS, usual_neighbors
+from covey.hierarchy.field import Field
 from covey.snn.params import Chosen, SNNParams
 
 
 def choose(params: SNNParams, n_points: int, most_neighbors: int | None = None) -> Chosen:
     """Fill in what is automatic for so many distinct points, and a graph of `most_neighbors`."""
-    shared, density = (
-        1 if each == "auto" else each for each in (params.min_shared, params.min_density)
-    )
     k = params.n_neighbors
     if k == "auto":
-        links = density if params.density == "count" else math.isqrt(density)
-        # Neighbours in one cluster share about half of their lists.
-        least = 2 * max(shared, links) if max(shared, links) > 1 else 1
-        k = min(max(usual_neighbors(n_points), least), most_neighbors or n_points)
+        usual = max(usual_neighbors(n_points), _least_neighbors(params))
+        k = min(usual, most_neighbors or n_points)
     search = "exact" if params.search == "auto" else params.search
-    return Chosen(
-        int(k), int(shared), int(density), params.valley_in_use, params.least_size, search
-    )
+    shared, density = _floors(params)
+    return Chosen(int(k), shared, density, params.valley_in_use, params.least_size, search)
+
+
+def shortened(params: SNNParams, chosen: Chosen, field: Field | None) -> Chosen | None:
+    """Return the settings with shorter lists, if automatic ones reach beyond the clusters."""
+    k = max(chosen.n_neighbors // 2, FEWEST_NEIGHBORS, _least_neighbors(params))
+    is_too_long = field and field.overreaches and k < chosen.n_neighbors
+    return replace(chosen, n_neighbors=k) if is_too_long and params.n_neighbors == "auto" else None
+
+
+def _least_neighbors(params: SNNParams) -> int:
+    """Neighbours in one cluster share about half of their lists."""
+    shared, density = _floors(params)
+    links = max(shared, density if params.density == "count" else math.isqrt(density))
+    return 2 * links if links > 1 else 1
+
+
+def _floors(params: SNNParams) -> list[int]:
+    return [1 if each == "auto" else int(each) for each in (params.min_shared, params.min_density)]

@@ -200,8 +200,7 @@ class SNN(Clusterer[SNNParams]):
         return measure_clusters(rows, self.labels_[fitted], totals, model.metric).among(fitted)
 
     def _adopt(self, model: SNNModel) -> None:
-        if self._point_of_row is not None:
-            self.__dict__.pop("probabilities_", None)
+        self.__dict__.pop("probabilities_", None)
         self.model_ = model
         self.n_clusters_ = model.n_clusters
         for name, value in model.chosen.items():

@@ -48,7 +48,7 @@ from covey.snn.job.search import (
     Query,
 )
 from covey.snn.params import Chosen, SNNParams
-from covey.snn.resolution import choose
+from covey.snn.resolution import choose, shortened
 from covey.snn.wide.job import cluster_wide
 
 # Of a cell's coordinates and neighbour lists, counted in four-byte words.
@@ -82,6 +82,9 @@ def cluster(splits: Splits, params: SNNParams, plan: Plan) -> CellFit:
         chosen, cells, sampled = _prepare(job, samples, columns, params, plan)
         routed = job.scan(splits, partial(search.route, cells, params.metric, columns))
         searched = _search(job, of(routed, Piles), cells, chosen, params, sampled)
+        while shorter := shortened(params, chosen, searched.field):
+            chosen = shorter
+            searched = _search(job, of(routed, Piles), cells, chosen, params, sampled)
         clusters = _link(job, searched, cells, chosen, params)
         if params.assign_all:
             clusters = adopt(job, cells, clusters)
