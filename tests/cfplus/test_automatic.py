@@ -41,10 +41,10 @@ def test_one_gaussian_or_square_is_one_cluster(draw, shape):
     assert np.mean(model.labels_ == 0) > 0.99
 
 
-@pytest.mark.parametrize(("n_rows", "shape"), [(3000, "gaussian"), (300_000, "disc")])
-def test_scale_shift_and_passing_the_threshold_back_change_nothing(n_rows, shape):
+@pytest.mark.parametrize(("n_rows", "layout"), [(3000, "random"), (300_000, "sine")])
+def test_scale_shift_and_passing_the_threshold_back_change_nothing(n_rows, layout):
     """Beyond the size of the sample, which goes by value, the borders of touching clusters move."""
-    rows, _ = Pattern("random", shape=shape, n_clusters=12, n_rows=n_rows).generate()
+    rows, _ = Pattern(layout, shape="gaussian", n_clusters=12, n_rows=n_rows).generate()
     model = CFPlus().fit(rows)
     assert np.array_equal(CFPlus(model.threshold_).fit_predict(rows), model.labels_)
     for moved in (rows * 1e-7, rows * 3.3 + [1e4, -7]):

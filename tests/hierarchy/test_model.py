@@ -82,7 +82,7 @@ def test_a_cut_is_a_copy_and_the_fit_that_asks_for_as_many(method):
     before = pickle.dumps((model.get_params(), model.labels_, model.table_))
     for count in 12, 9:
         again = method(n_clusters=count).fit_predict(rows)  # with microclusters for these borders
-        assert np.mean(model.cut(count).labels_ == again) >= (0.97 if method is CFPlus else 1)
+        assert purity(model.cut(count).labels_, again) >= (0.97 if method is CFPlus else 1)
     assert_array_equal(model.cut(2).cut(9).labels_, model.labels_)
     assert model.cut(2).get_params()["n_clusters"] == 2
     assert pickle.dumps((model.get_params(), model.labels_, model.table_)) == before

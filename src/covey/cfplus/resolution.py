@@ -39,7 +39,7 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
         if is_resolved or len(points) < size or 8 * points.size > _MOST_VALUES:
             break
         size *= 8
-    usual, sparse = np.quantile(radii, [0.5, LINKED_SHARE], method="lower")
+    usual, sparse = np.sort(radii)[[len(radii) // 2, int(LINKED_SHARE * (len(radii) - 1))]].tolist()
     # The last rows of a tail lie as far beyond the sparse ones as those do beyond the usual. But a
     # sample that outnumbers the fine cells must get its detail from a short threshold.
     beyond = (LINK_MARGIN * sparse / usual) ** min(SAMPLE_SIZE / len(points), 1)

@@ -17,14 +17,15 @@ CLIMB_SHARE = 0.22  # of a list, that a step uphill may use; a longer step could
 
 # The valley test
 GAP_WEIGHT = 0.25  # lists reach across the gap between two lines, but no short link does
-SHORT_SHARE = 0.06  # of the links across a border in even density, as `borders` weighs them
-DOUBT = 1.36  # chance valleys are deep as the root of log(nodes) / neighbours, times this
-THIN_DOUBT = 1.6  # more in a curve, as no path leads around a chance gap in it
+SHORT_SHARE = 0.07  # of the links across a border in even density, as `borders` weighs them
+DOUBT = 1.38  # chance valleys are deep as the root of log(nodes) / neighbours, times this
+THIN_DOUBT = 1.7  # more in a curve, as no path leads around a chance gap in it
 SMOOTH = 8.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
 # The choice of clusters
-PEAK_CREDIT = 2.0  # so that Gaussians which touch are not taken for parts of one object
-THIN_DEBIT = 1.0  # so that the scan lines of one object are
+PEAK_CREDIT = 2.7  # so that Gaussians which touch are not taken for parts of one object
+THIN_DEBIT = 1.1  # so that the scan lines of one object are
+MOST_CREDIT = 2.0  # times a group's own life, so that the arcs between chance valleys earn little
 
 # The background, in logarithms of density
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations

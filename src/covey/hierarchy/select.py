@@ -11,7 +11,7 @@ import numpy as np
 
 from covey.core.arrays import Floats, Indices, Mask
 from covey.hierarchy.basins import HEIGHTS, NEAR_SPREADS, NODES, ROWS, SPREADS, SQUARES
-from covey.hierarchy.constants import PEAK_CREDIT, THIN_DEBIT
+from covey.hierarchy.constants import MOST_CREDIT, PEAK_CREDIT, THIN_DEBIT
 from covey.hierarchy.density import dimension_of
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
@@ -33,19 +33,20 @@ def joins_within_clusters(
     nodes = np.zeros((4, len(sums) + len(children)))
     nodes[:3, : len(sums)] = rows / rows.sum(), heights / field.dimension, credit
     within = allowed.copy()
-    _select(children, levels / field.dimension, nodes, within)
+    _select(children, levels / field.dimension, MOST_CREDIT, nodes, within)
     return within
 
 
 @kernel
-def _select(children: Indices, levels: Floats, nodes: Floats, within: Mask) -> None:
+def _select(children: Indices, levels: Floats, most: float, nodes: Floats, within: Mask) -> None:
     """Levels and lives are logarithms of one over a length. `within` starts as what is allowed."""
     shares, births, credits, worths = nodes[0], nodes[1], nodes[2], nodes[3]
     n_groups = len(shares) - len(children)
     for join in range(len(children)):
         node = n_groups + join
         for child in children[join]:
-            life = max(births[child] - levels[join], 0.0) + credits[child]
+            life = max(births[child] - levels[join], 0.0)
+            life += min(credits[child], most * life)
             worth = shares[child] * np.log(shares[child]) * np.expm1(-max(life, 0.0))
             if child >= n_groups:
                 within[join] &= within[child - n_groups]
