@@ -25,7 +25,7 @@ from covey.neighbors.tree import build_tree
 Draw = Callable[[int], Points]
 """Returns so many of the distinct points, or all if there are fewer, by rising hash."""
 
-_MOST_VALUES = 1 << 25
+_MOST_VALUES = 1 << 23
 
 
 def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
@@ -61,9 +61,9 @@ def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
     sample, k = FieldSample(tree.points[probes], ones[probes], around), found.indices.shape[1]
     field = read_field(sample, k, params.metric, params.seeks_background)
     radii = np.sqrt(found.squares[:, min(MIN_CLUSTER_SIZE - 1, k) - 1]).clip(1e-150)
-    if field.background:
+    if field.background:  # the foreground's fringe is as sparse as the background, and no guide
         excess = around.sharp_heights(field.dimension) - field.background.levels(sample.points)
-        radii = radii[excess > CUT]
+        radii = radii[excess > CUT].clip(max=LINK_MARGIN * np.median(radii[excess > CUT]))
     return radii, not _are_clumped(found.squares, field)
 
 

@@ -16,7 +16,7 @@ from covey.hierarchy.constants import CLIMB_SHARE, CUT, LONGEST_LINK
 from covey.hierarchy.density import STEPS, Neighborhoods, half_of, rounded
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
-from covey.jit.threads import parallel_map
+from covey.jit.threads import parallel_map, spans
 from covey.neighbors.candidates import precedes
 from covey.neighbors.shared import NOT_MUTUAL, Shared
 from covey.neighbors.tree import Stored
@@ -48,12 +48,23 @@ def find_basins(graph: NodeGraph, field: Field, climbs: bool = True) -> BasinGra
     A climb also ends at a node of another partition. The background's links are cut, in place.
     """
     points, weights, around, core, neighbors, shared, linked = graph
-    heights, sharp = around.heights(field.dimension), around.sharp_heights(field.dimension)
-    k, expected = shared.shape[1], np.zeros(len(core))
+    k, core = shared.shape[1], core.copy()
+    heights, sharp, expected, longest = np.zeros((4, len(core)))
+
+    def measure(span: slice) -> None:
+        some = around.take(span)
+        heights[span], sharp[span] = (
+            some.heights(field.dimension),
+            some.sharp_heights(field.dimension),
+        )
+        if field.background:
+            excess = sharp[span] - field.background.levels(points[span])
+            core[span] &= excess > CUT
+            expected[span] = rounded(np.exp(-excess.clip(0)))
+            longest[span] = (excess > CUT) * np.square(LONGEST_LINK * np.exp(some.near_radii))
+
+    parallel_map(measure, spans(len(core), 1 << 15))
     if field.background:
-        excess = sharp - field.background.levels(points)
-        core, expected = core & (excess > CUT), rounded(np.exp(-excess.clip(0)))
-        longest = np.where(excess > CUT, np.square(LONGEST_LINK * np.exp(around.near_radii)), 0.0)
         parallel_map(
             lambda span: _keep_short(points, neighbors, longest, span.start, linked[span]),
             graph.blocks(),

@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from covey.core.arrays import Floats, Indices, Labels, concatenated
+from covey.core.arrays import Floats, Indices, Labels
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.lists import squares_to
@@ -37,19 +37,23 @@ class Neighborhoods(NamedTuple):
     def sharp_heights(self, dimension: float) -> Floats:
         return rounded(self.near_masses - dimension * self.near_radii)
 
-    def take(self, nodes: Indices) -> "Neighborhoods":
+    def take(self, nodes: Indices | slice) -> "Neighborhoods":
         return Neighborhoods._make(part[nodes] for part in self)
 
 
 def survey(points: Stored, weights: Floats, neighbors: Labels) -> Neighborhoods:
     """Measure the neighbourhood of each node."""
 
-    def survey_some(span: slice) -> Neighborhoods:
-        squares = squares_to(points, neighbors[span], span.start)
-        return survey_lists(squares, neighbors[span], weights[span], weights)
+    found = Neighborhoods._make(np.empty((len(Neighborhoods._fields), len(neighbors))))
 
-    blocks = spans(len(neighbors), (1 << 17) // (neighbors.shape[1] + 1) + 1)
-    return concatenated(parallel_map(survey_some, blocks))
+    def survey_some(span: slice) -> None:
+        squares = squares_to(points, neighbors[span], span.start)
+        some = survey_lists(squares, neighbors[span], weights[span], weights)
+        for whole, part in zip(found, some, strict=True):
+            whole[span] = part
+
+    parallel_map(survey_some, spans(len(neighbors), (1 << 17) // (neighbors.shape[1] + 1) + 1))
+    return found
 
 
 def survey_lists(squares: Floats, lists: Labels, own: Floats, weights: Floats) -> Neighborhoods:

@@ -22,8 +22,8 @@ def node_graph(
 ) -> NodeGraph:
     """Strong links may join. A pile is core if it outweighs its neighbours, or there are few."""
     k = links.shared.shape[1]
-    stands_out = (np.log(copies) > around.masses + 1e-9) | (k < FEWEST_NEIGHBORS)
-    core = core | (copies > chosen.min_density) & stands_out | (k == 0)
+    piles, core = np.flatnonzero(~core & (copies > chosen.min_density)), core | (k == 0)
+    core[piles] = (np.log(copies[piles]) > around.masses[piles] + 1e-9) | (k < FEWEST_NEIGHBORS)
     strong = np.asarray(links.shared >= min(links.min_shared, k))
     return NodeGraph(points, copies, around, core, links.neighbors, links.shared, strong)
 

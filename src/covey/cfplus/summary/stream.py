@@ -211,7 +211,11 @@ def _summary_from(state: State, stream: Stream) -> Summary:
     entries = Entries.from_arrays(arrays, "summary", stream.dimensions)
     anchor = np.array(arrays["anchor"], float).reshape(stream.dimensions)
     (rows, weight, *_), halvings = values["tally"], int(values.get("halvings", HALVINGS))
-    # Format 1 could summarise more finely than it clustered.
+    # Format 1 could summarise more finely than it clustered, or too coarsely for valleys. Then it
+    # also has a sample, which stands for all the rows.
+    if len(arrays.get("sample_weights", ())):
+        means, weights, spreads = Entries.from_arrays(arrays, "sample", stream.dimensions)
+        entries = Entries(means, weights * (weight / weights.sum()), spreads)
     distance = float(max(values["summary_threshold"], values["threshold"]))
     counts = distance > 0 and rows > 0 and weight > 0 and 0 <= halvings < 64
     if not (counts and np.isfinite(anchor).all()):
