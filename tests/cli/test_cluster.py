@@ -265,9 +265,10 @@ def test_parquet_columns_of_any_type_come_through(covey, blobs):
         "words": [["a", "b"]] * 120,
         "blob": [b"\xff\x00"] * 120,
         "big": pa.array([2**64 - 1] * 120, pa.uint64()),
-        "view": pa.array(["a"] * 120, pa.string_view()),
         "nothing": pa.nulls(120),
     }
+    if int(pa.__version__.split(".")[0]) >= 21:  # older ones cannot write it to Parquet
+        extras["view"] = pa.array(["a"] * 120, pa.string_view())
     pq.write_table(pa.table({**blobs, **extras}), "in.parquet")
     covey.summary(
         "cluster",

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.cluster.hierarchy import cut_tree, linkage
 
 from covey import CoveyError
 from covey.hierarchy import select
@@ -104,7 +104,7 @@ def test_the_nearest_roots_join_first(seed):
     tree = with_roots_joined(ClusterTree.flat(np.ones(count)), points, np.arange(count))
     assert tree.n_roots == 1
     for wanted in range(max(count // 3, 1), count):  # the widest gaps can be overstated
-        expected = fcluster(linkage(points, "single"), wanted, "maxclust")
+        expected = cut_tree(linkage(points, "single"), wanted)[:, 0]
         assert same_partition(tree.cut(wanted).labels, expected)
 
 
