@@ -1,6 +1,6 @@
 """CFPlus beside its peers, job by job, with the quality of both.
 
-python -m benchmarks.cfplus [--quick] [headline] [shapes] [jobs] [scale]
+python -m benchmarks.cfplus [--quick] [headline] [automatic] [too_small] [shapes] [jobs] [scale]
 """
 
 import tracemalloc
@@ -76,9 +76,7 @@ def race(job, data, ours, theirs):
     results = {name: timed(run, repeats, patience=1) for name, run in theirs.items()}
     peer, (peer_time, peer_labels) = min(results.items(), key=lambda item: item[1][0])
     scores = [
-        ""
-        if data.truth is None
-        else f"{adjusted_rand_index(data.truth, each, noise='singletons'):.3f}"
+        "" if data.truth is None else f"{adjusted_rand_index(data.truth, each, noise='alone'):.3f}"
         for each in (labels, peer_labels)
     ]
     times = f"{time:.3g}", f"{peer_time:.3g} ({peer})", f"{peer_time / time:.2g}"
@@ -110,6 +108,31 @@ def headline(share):
         race_geo(Data(f"Uber pickups, {len(rows):,}, 50 m", rows, None, 50.0))
     race_fit(blobs(int(1_000_000 * share), 10))
     race_fit(blobs(int(200_000 * share), 64))
+
+
+def automatic(share):
+    start_table()
+    shapes = [(1_000_000, columns) for columns in (2, 3, 5, 10)] + [(200_000, 64), (100_000, 768)]
+    for n_rows, columns in [(100_000, 2), (100_000, 10), *shapes]:
+        data = blobs(int(n_rows * share), columns)
+        theirs = {"betula-cluster": peers(data)["betula-cluster"]}
+        race("fit, automatic", data, partial(CFPlus().fit_predict, data.rows), theirs)
+
+
+def too_small(share):
+    """Beside DBSCAN alone, as betula-cluster would raise such a threshold."""
+    start_table()
+    for n_rows, columns in (
+        (100_000, 2),
+        (1_000_000, 2),
+        (4_000_000, 2),
+        (1_000_000, 3),
+        (100_000, 10),
+    ):
+        data = blobs(int(n_rows * share), columns)
+        data = data.changed("threshold / 100", threshold=data.threshold / 100)
+        theirs = {"dbscan": lambda data=data: DBSCAN(data.rows, data.threshold, 5)[0]}
+        race("fit", data, partial(CFPlus(data.threshold).fit_predict, data.rows), theirs)
 
 
 def sizes(share):
@@ -150,8 +173,8 @@ def race_jobs(data):
     counted = CFPlus(threshold, n_clusters=int(data.truth.max()) + 1)
     race("fit, n_clusters", data, partial(counted.fit_predict, rows), peers(data))
     if rows.size <= 1_000_000 and rows.shape[1] <= 30:  # beyond that the peer is approximate
-        automatic = {"fast_hdbscan": lambda: HDBSCAN().fit_predict(rows)}
-        race("fit, automatic", data, lambda: CFPlus().fit_predict(rows), automatic)
+        theirs = {"fast_hdbscan": lambda: HDBSCAN().fit_predict(rows)}
+        race("fit, automatic", data, lambda: CFPlus().fit_predict(rows), theirs)
     if rows.shape[1] == 2:
         race_geo(data.changed("in degrees", rows / 1000 + [45, 9], 100.0))
     else:
@@ -198,4 +221,8 @@ def scale(share):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {part.__name__: part for part in (headline, shapes, jobs, scale)}, 0.002)
+    run_parts(
+        __doc__,
+        {part.__name__: part for part in (headline, automatic, too_small, shapes, jobs, scale)},
+        0.002,
+    )

@@ -1,13 +1,13 @@
 """Both methods on wide data: speed and score beside peers, growth, memory and recall.
 
-python -m benchmarks.embeddings [--quick] [speed] [growth] [recall] [blobs] [strangers]
+python -m benchmarks.embeddings [--quick] [speed] [growth] [recall] [strangers]
 
 EVoC is timed if it is installed.
 """
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache, partial
+from functools import cache
 from importlib.util import find_spec
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ import psutil
 from sklearn.metrics import roc_auc_score
 
 import covey
-from benchmarks import cfplus
 from benchmarks.suites import SHARED
 from benchmarks.timing import print_header, print_row, run_parts
 from covey.neighbors.search import search
@@ -118,15 +117,6 @@ def recall(share):
         print_row(f"{len(rows):,} x {rows.shape[1]}", f"{share_found:.3f}")
 
 
-def blobs(share):
-    cfplus.start_table()
-    shapes = (1_000_000, 8), (100_000, 10), (1_000_000, 10), (200_000, 64), (100_000, 768)
-    for n_rows, columns in shapes:
-        data = cfplus.blobs(int(n_rows * share), columns)
-        ours = partial(covey.CFPlus().fit_predict, data.rows)
-        cfplus.race("fit, automatic", data, ours, cfplus.peers(data))
-
-
 def strangers(_):
     print_header("method", "AUC of score_samples, for CLINC's rows in scope against the rest")
     rows, truth = clinc()
@@ -136,5 +126,5 @@ def strangers(_):
 
 
 if __name__ == "__main__":
-    parts = speed, growth, recall, blobs, strangers
+    parts = speed, growth, recall, strangers
     run_parts(__doc__, {part.__name__: part for part in parts}, 0.01)

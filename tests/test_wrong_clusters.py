@@ -5,6 +5,7 @@ from functools import reduce
 import numpy as np
 import pytest
 
+from benchmarks.families.stress import gaussians, grid, rings
 from benchmarks.quality import MAPS, read_map
 from covey import SNN, CFPlus
 from covey.scores import adjusted_rand_index
@@ -21,18 +22,6 @@ def random():
 
 def score(truth, labels):
     return adjusted_rand_index(truth, labels, noise="alone")
-
-
-def gaussians(random, centers, sizes, widths=1.0):
-    """Return shuffled rows and their true clusters."""
-    truth = random.permutation(np.repeat(np.arange(len(centers)), sizes))
-    noise = random.normal(size=(len(truth), np.shape(centers)[1]))
-    return np.asarray(centers)[truth] + noise * np.resize(widths, len(centers))[truth, None], truth
-
-
-def grid(count, step, columns=2):
-    side = int(np.ceil(count ** (1 / columns) - 1e-9))
-    return step * np.indices([side] * columns, float).reshape(columns, -1).T[:count]
 
 
 @both_methods
@@ -109,10 +98,9 @@ def test_no_cliff_in_size(method, n_rows, random):
 @both_methods
 @pytest.mark.parametrize(("n_rows", "extra"), [(100_000, (0, 2, 8)), (5_000, (0, 1, 2, 3, 5, 8))])
 def test_no_cliff_in_columns(method, n_rows, extra, random):
-    truth, angles = np.arange(n_rows) % 2, random.uniform(0, 2 * np.pi, n_rows)
-    rings = random.normal(np.c_[np.cos(angles), np.sin(angles)] * (1 + truth[:, None]) / 2, 0.05)
+    rows, truth = rings(random, n_rows, 0.05)
     for n_constant in extra:
-        model = method().fit(np.c_[rings, np.full((n_rows, n_constant), 7.0)])
+        model = method().fit(np.c_[rows, np.full((n_rows, n_constant), 7.0)])
         assert (n_constant, model.n_clusters_) == (n_constant, 2)
         assert score(truth, model.labels_) > 0.97
 

@@ -10,9 +10,9 @@ import pytest
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ("cfplus headline shapes scale", "| fit | the paper's grid"),
+        ("cfplus headline automatic too_small scale", "| fit | the paper's grid"),
         ("snn predict awkward", "| 90% in one pile"),
-        ("embeddings blobs", "| fit, automatic"),
+        ("constants DOUBT", "| `DOUBT`"),
         ("files models", "| load SNN"),
         ("hotspots", "| 911 | 500 m"),
         ("quality families --no-held-out", "tuning"),

@@ -34,18 +34,20 @@ def scales(rows: Rows, params: SNNParams) -> list[Scale]:
     chosen = choose(params, len(distinct.copies))
     others = (k for k in _LENGTHS if 2 * chosen.min_shared <= k < len(distinct.copies) / 2)
     lengths = sorted({chosen.n_neighbors, *others})
-    graph, trials = NeighborGraph.search(distinct, lengths[-1], params.metric), {}
+    graph = NeighborGraph.search(distinct, lengths[-1], params.metric)
 
-    def trial(k: int) -> Trial:
-        settings = replace(chosen, n_neighbors=k)
-        model = cluster_points(graph.cut(k), params, settings, rows.shape[1])[0]
-        return Trial(_shown(settings), model.hierarchy.cluster_sizes, model.labels)
+    def trial(k: int, params: SNNParams) -> Trial:
+        model = cluster_points(graph.cut(k), params, replace(chosen, n_neighbors=k), rows.shape[1])[
+            0
+        ]
+        return Trial(_shown(model.settings), model.hierarchy.cluster_sizes, model.labels)
 
-    taken = trial(chosen.n_neighbors)
-    for k in lengths:
+    taken = trial(chosen.n_neighbors, params)
+    trials = {taken.settings["n_neighbors"]: taken}
+    for k in set(lengths) - set(trials):
         with suppress(TooFewClusters):
-            trials[k] = taken if k == chosen.n_neighbors else trial(k)
-    return tabulate(list(trials.values()), taken, len(rows))
+            trials[k] = trial(k, replace(params, n_neighbors=k))
+    return tabulate([trials[k] for k in sorted(trials)], taken, len(rows))
 
 
 def _shown(settings: Chosen) -> dict[str, Any]:
