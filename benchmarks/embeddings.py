@@ -1,19 +1,17 @@
 """Both methods on wide data: speed and score beside peers, growth, memory and recall.
 
 python -m benchmarks.embeddings [--quick] [speed] [growth] [recall] [strangers]
-
-EVoC is timed if it is installed.
 """
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
-from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import psutil
+from evoc import EVoC
 from sklearn.metrics import roc_auc_score
 
 import covey
@@ -82,14 +80,10 @@ def measure(method, rows, truth):
 
 
 def speed(share):
-    methods = dict(METHODS)
-    if find_spec("evoc"):
-        from evoc import EVoC
-
-        methods["EVoC"] = lambda rows: EVoC().fit_predict(rows)
+    methods = METHODS | {"EVoC": lambda rows: EVoC().fit_predict(rows)}
     data = embeddings(int(300_000 * share))
     results = {name: measure(method, *data) for name, method in methods.items()}
-    peer = results.get("EVoC", Run(*[np.nan] * 5))
+    peer = results["EVoC"]
     print_header("method", "seconds", "CPU seconds", "speed / EVoC's", "clusters", "ARI")
     for name, run in results.items():
         times = (f"{each:.1f}" for each in (*run[:2], peer.seconds / run.seconds))

@@ -24,9 +24,10 @@ def rings(random, n_rows, width):
 def stress_sets():
     """Yield rows and their true clusters."""
     random = np.random.default_rng(0)
-    for shape in (30, 2), (50, 3), (300, 1), (300, 2), (3_000, 1), (3_000, 7), (50_000, 2):
+    for shape in (30, 2), (50, 3), (300, 1), (300, 2), (3_000, 1), (3_000, 7), (25_000, 2):
         for draw in random.random, random.standard_normal:
-            yield draw(shape), np.zeros(shape[0], int)
+            # Two far copies, as any noise at all would make the score of one cluster 0.
+            yield np.r_[draw(shape), draw(shape) + 100], np.repeat([0, 1], shape[0])
     for n_rows in 2_000, 5_000, 20_000:
         yield rings(random, n_rows, 0.05)
         yield rings(random, n_rows, 0.0)

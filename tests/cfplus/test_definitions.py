@@ -110,9 +110,7 @@ def test_links_end_at_the_threshold_and_labels_at_twice_that():
 
 @pytest.mark.parametrize("cached", [0, cache.CACHED_CENTERS], ids=["sorted", "as given"])
 @pytest.mark.parametrize("n_columns", [2, 3])
-def test_cells_judged_by_threads_give_the_nearest_centres_label(
-    monkeypatch, n_columns, cached
-):
+def test_cells_judged_by_threads_give_the_nearest_centres_label(monkeypatch, n_columns, cached):
     monkeypatch.setattr(cache, "CACHED_CENTERS", cached)
     rows = np.random.default_rng(0).normal(size=(150_000, n_columns))
     threshold = 0.04 * (n_columns - 1) ** 2

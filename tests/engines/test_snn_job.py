@@ -81,6 +81,12 @@ def test_strays_of_many_columns(assign_all):
     check(rows, 7, assign_all=assign_all, min_density=5, n_neighbors=14)
 
 
+def test_lists_are_shortened_as_in_memory():
+    rows = blobs(1_500, 2, 100)[0]
+    assert cluster(rows, SNNParams()).model.chosen["n_neighbors"] == 12
+    check(rows, 4)
+
+
 def test_automatic_parameters_of_many_points():
     check(blobs(30_000, 2, 12)[0].round(2), 6)
 

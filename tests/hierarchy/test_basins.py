@@ -50,8 +50,7 @@ def test_each_node_climbs_to_its_peak(seed):
     found, heights = find_basins(graph, PLANE), graph.around.heights(2)
     reached = np.append(found.peak_nodes, -1)[found.basin_of_node]
     parts = graph.points, heights, graph.core, graph.neighbors, graph.linked
-    steps = max(round(constants.CLIMB_SHARE * graph.neighbors.shape[1]), 1)
-    assert_array_equal(reached, naive.peaks_reached(*parts, steps))
+    assert_array_equal(reached, naive.peaks_reached(*parts))
     assert_array_equal(found.basins.peaks, graph.points[found.peak_nodes])
     assert_array_equal(found.basins.heights, heights[found.peak_nodes])
     alone = find_basins(graph, PLANE, climbs=False)

@@ -126,7 +126,10 @@ def test_the_chosen_nodes_are_worth_the_most_of_all_choices(seed):
         births = heights[leaves].clip(max=levels[inside].min(initial=np.inf))
         death = levels[(children == node).any(axis=1)][0]
         life = max(np.average(births, weights=shares[leaves]) - death, 0)
-        life, share = life + min(credits[node] if node < count else 0, 2 * life), shares[leaves].sum()
+        life, share = (
+            life + min(credits[node] if node < count else 0, 2 * life),
+            shares[leaves].sum(),
+        )
         return share * -math.expm1(-max(life, 0)) * math.log(1 / share)
 
     state, within = np.zeros((4, len(nodes))), allowed.copy()

@@ -24,16 +24,15 @@ def spread(points, node, listed):
     return np.mean(inner) / last
 
 
-def peaks_reached(points, heights, core, lists, linked, steps):
-    """Return the peak of each node, or -1. A core node looks only at its nearest `steps`."""
+def peaks_reached(points, heights, core, lists, linked):
+    """Return the peak of each node, or -1."""
 
     def rank(node):
         return heights[node], tuple(-points[node])
 
     def climb(node):
-        usable = zip(lists[node], linked[node], strict=True)
-        for place, (other, is_linked) in enumerate(usable):
-            is_up = not core[node] or (place < steps and rank(other) > rank(node))
+        for other, is_linked in zip(lists[node], linked[node], strict=True):
+            is_up = not core[node] or rank(other) > rank(node)
             if is_linked and core[other] and is_up:
                 return climb(other)
         return node if core[node] else -1

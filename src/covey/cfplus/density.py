@@ -19,7 +19,7 @@ from covey.hierarchy.borders import NodeGraph
 from covey.hierarchy.constants import FEWEST_NEIGHBORS, MOST_NEIGHBORS, usual_neighbors
 from covey.hierarchy.density import survey
 from covey.hierarchy.field import field_of
-from covey.hierarchy.grow import flat_tree, tree_of_nodes
+from covey.hierarchy.grow import SLACK, flat_tree, tree_of_nodes
 from covey.hierarchy.tree import ClusterTree
 from covey.hierarchy.valleys import Rules
 from covey.neighbors.search import search_own
@@ -41,7 +41,7 @@ def group_entries(
     tree = build_tree(counted.means)
     if params.min_samples in ("auto", 1):
         return _group_dense(counted, tree, threshold, params)
-    least = int(params.min_samples) * (1 - 1e-9)  # for weights that are shares
+    least = int(params.min_samples) * SLACK
     hosts = hosts_of(tree, counted.weights[tree.order], threshold, least)
     dense = np.flatnonzero(hosts == np.arange(len(hosts)))
     leaves = np.full(entries.size + 1, NOISE, np.int32)
@@ -79,7 +79,8 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
     neighbors = search_own(tree, _list_length(nodes)).indices
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
     linked = are_linked(nodes, neighbors, threshold)
-    core = _are_core(neighbors, shared, linked)
+    core = _keep_mutual(neighbors, shared, linked)
+    core &= linked.any(axis=1) | (nodes.weights >= params.min_cluster_size * SLACK)
     graph = NodeGraph(nodes.means, nodes.weights, around, core, neighbors, shared, linked)
     field = field_of(graph, params.metric, params.seeks_background)
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
@@ -92,17 +93,22 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
 
 
 def _list_length(nodes: Entries) -> int:
-    """Entries that mostly hold several places make do with half a list, which shows finer detail."""
+    """Entries that mostly hold several places make do with half a list, which is sharper."""
     most = MOST_NEIGHBORS // (2 if np.median(nodes.spreads) > 0 else 1)
     # Among a few rows the list can hold them all, as the threshold keeps them apart.
     return max(min(usual_neighbors(nodes.size), most), FEWEST_NEIGHBORS)
 
 
-def _are_core(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
-    """An entry that none lists in return is the border of a linked one that some do."""
-    core: Mask = shared.max(axis=1, initial=NOT_MUTUAL) != NOT_MUTUAL
+def _keep_mutual(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
+    """Cut the links that are not mutual, in place, and return which entries are core.
+
+    An entry that is left with none is the border of a linked one that has some.
+    """
+    mutual = linked & (shared != NOT_MUTUAL)
+    core: Mask = mutual.any(axis=1)
     lone = np.flatnonzero(~core)
-    core[lone] = ~(linked[lone] & core[neighbors[lone]]).any(axis=1)
+    mutual[lone] = linked[lone] & core[neighbors[lone]]
+    core[lone], linked[:] = ~mutual[lone].any(axis=1), mutual
     return core
 
 

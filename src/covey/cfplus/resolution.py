@@ -51,7 +51,7 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
 
 
 def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
-    """Return the k-distances (Ester et al. 1996) in a sample's clusters, and if it resolves those."""
+    """Return k-distances (Ester et al. 1996) in a sample's clusters, and if it resolves those."""
     if len(points) == 1:
         return 1e-6 * np.abs(points).max(axis=1).clip(1e-100), True
     tree, ones = build_tree(points), np.ones(len(points))

@@ -12,7 +12,7 @@ import numpy as np
 from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.labels import NOISE
 from covey.hierarchy.borders import Borders, NodeGraph, find_borders, square_between
-from covey.hierarchy.constants import CLIMB_SHARE, CUT, LONGEST_LINK
+from covey.hierarchy.constants import CUT, LONGEST_LINK
 from covey.hierarchy.density import STEPS, Neighborhoods, half_of, rounded
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
@@ -70,10 +70,9 @@ def find_basins(graph: NodeGraph, field: Field, climbs: bool = True) -> BasinGra
             graph.blocks(),
         )
     uphill = np.where(core, np.arange(len(core), dtype=np.int32), NOISE)
-    steps = max(round(CLIMB_SHARE * k), 1) * climbs * (k > 0)
     parallel_map(
         lambda span: _climb(
-            points, neighbors, linked[span], core, heights, steps, span.start, uphill
+            points, neighbors, linked[span], core, heights, climbs, span.start, uphill
         ),
         graph.blocks(),
     )
@@ -108,13 +107,13 @@ def _climb(
     linked: Mask,
     core: Mask,
     heights: Floats,
-    steps: int,
+    climbs: bool,
     first: int,
     uphill: Labels,
 ) -> None:
     """Step from a core node to its nearest higher link, and from another to its nearest link."""
     for node in range(first, first + len(linked)):
-        for place in range(steps if core[node] else linked.shape[1]):
+        for place in range(linked.shape[1] if climbs or not core[node] else 0):
             other = neighbors[node, place]
             if (linked[node - first, place] & core[other]) and (
                 not core[node]

@@ -9,21 +9,19 @@ import math
 MOST_NEIGHBORS = 24  # longer lists reach across clusters of a few dozen rows
 NEIGHBORS_PER_ROOT = 0.75  # times the square root of the nodes, as a small set has small clusters
 FEWEST_NEIGHBORS = 7  # shorter lists break one cluster into pieces
-MOST_DIMENSIONS = 5.0  # in more, tiny changes of distance would pass for deep valleys
 SAMPLE_SIZE = 1 << 14  # points or cells that stand for the whole; enough for a hundred clusters
 CLUMPED = 1.25  # how far a measure of clumping must exceed that of an even scatter or curve
 CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for all
-CLIMB_SHARE = 0.22  # of a list, that a step uphill may use; a longer step could cross a narrow gap
 
 # The valley test
-GAP_WEIGHT = 0.25  # lists reach across the gap between two lines, but no short link does
-SHORT_SHARE = 0.07  # of the links across a border in even density, as `borders` weighs them
+GAP_WEIGHT = 0.22  # lists reach across the gap between two lines, but no short link does
+SHORT_SHARE = 0.067  # of the links across a border in even density, as `borders` weighs them
 DOUBT = 1.38  # chance valleys are deep as the root of log(nodes) / neighbours, times this
-THIN_DOUBT = 1.7  # more in a curve, as no path leads around a chance gap in it
+THIN_DOUBT = 1.6  # more in a curve, as no path leads around a chance gap in it
 SMOOTH = 8.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
 # The choice of clusters
-PEAK_CREDIT = 2.7  # so that Gaussians which touch are not taken for parts of one object
+PEAK_CREDIT = 2.3  # so that Gaussians which touch are not taken for parts of one object
 THIN_DEBIT = 1.1  # so that the scan lines of one object are
 MOST_CREDIT = 2.0  # times a group's own life, so that the arcs between chance valleys earn little
 
@@ -32,7 +30,7 @@ BAND = 0.6  # how far the heights of an even scatter stray, at about two standar
 CUT = 1.3  # above the background, where clusters begin; lower, chance clumps chain them together
 MOST_SKIRT = 2.0  # rows in the band above the plateau for each in it; a Gaussian's tail has 3
 MOST_BELOW = 0.155  # and in all that lies below it, where a Gaussian's tail has 0.4
-LEAST_CONTRAST = 1.7  # of the foreground; the tops of touching Gaussians stand lower
+LEAST_CONTRAST = 1.62  # of the foreground; the tops of touching Gaussians stand lower
 HOLE = 4.0  # rows that the plateau would have put in a hole; chance makes one such in 50
 LONGEST_LINK = 1.3  # in the radii of its ends; longer ones take in the background around a cluster
 

@@ -8,8 +8,9 @@ from covey.core.arrays import Floats, Points
 from covey.core.params import Metric, Timed
 from covey.hierarchy.background import Background, find_background
 from covey.hierarchy.borders import NodeGraph
-from covey.hierarchy.constants import CLUMPED, CLUMPED_SHARE, MOST_DIMENSIONS, SAMPLE_SIZE
+from covey.hierarchy.constants import CLUMPED, CLUMPED_SHARE, SAMPLE_SIZE
 from covey.hierarchy.density import Neighborhoods, dimension_of
+from covey.neighbors.dimension import FEW_DIMENSIONS
 from covey.neighbors.distinct import hashes_of, lowest_hashes
 
 
@@ -44,7 +45,7 @@ def read_field(sample: FieldSample, k: int, metric: Metric, seeks_background: bo
     points, weights, around = sample.points[order], sample.weights[order], sample.around.take(order)
     most = 2 + isinstance(metric, Timed) if metric == "geo" else len(points)
     axes = min(_count_axes(points, _median(around.radii)), most)
-    dimension = min(float(dimension_of(_median(around.near_spreads))), axes, MOST_DIMENSIONS)
+    dimension = min(float(dimension_of(_median(around.near_spreads))), axes, FEW_DIMENSIONS)
     if not seeks_background:
         return Field(dimension, axes, None)
     heights = around.sharp_heights(dimension)

@@ -15,7 +15,7 @@ from covey.hierarchy.tree import ClusterTree, link
 from covey.hierarchy.valleys import Merged, Rules, Valleys, merge_basins
 from covey.neighbors.tree import Stored
 
-_SLACK = 1 - 1e-9  # for weights that are shares
+SLACK = 1 - 1e-9  # for weights that are shares
 
 
 def tree_of_nodes(graph: NodeGraph, field: Field, rules: Rules) -> tuple[Labels, ClusterTree]:
@@ -46,7 +46,7 @@ def grow_tree(
 
 def flat_tree(sizes: Floats | Indices, places: Stored, least: float) -> tuple[Labels, ClusterTree]:
     """Return the leaf of each group or NOISE, and the tree of those with `least` rows or more."""
-    kept = np.flatnonzero((sizes > 0) & (sizes >= least * _SLACK))
+    kept = np.flatnonzero((sizes > 0) & (sizes >= least * SLACK))
     kept = kept[coordinate_order(places[kept])]
     leaves = np.full(len(sizes), NOISE, np.int32)
     leaves[kept] = np.arange(len(kept))
@@ -63,7 +63,7 @@ def _in_sound_groups(merged: Merged, field: Field, rules: Rules, n_nodes: int) -
     """Return which basins are in groups that are large enough, and more than chance."""
     names, groups = np.unique(merged.groups, return_inverse=True)
     rows, expected = merged.sums[names][:, [ROWS, EXPECTED]].T
-    sound: Mask = rows >= rules.min_cluster_size * _SLACK
+    sound: Mask = rows >= rules.min_cluster_size * SLACK
     if field.background:
         sound &= field.background.is_exceeded(rows, expected, n_nodes)
     sound = sound[groups]

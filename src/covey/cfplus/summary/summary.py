@@ -71,7 +71,7 @@ class Summary:
 
     @property
     def shows_rows(self) -> bool:
-        """Whether the entries, in one part, are nearly as many as the rows and finer than needed."""
+        """Whether the entries of the one part hold few rows each, and are finer than needed."""
         is_fine = self.parts[0].size * 2 * _FEWEST_POOLED > self.weight_totals.rows
         return is_fine and self.summariser.halvings > 0
 

@@ -15,12 +15,11 @@ from covey.hierarchy.communities.points import (
     assign_by_lists,
     cluster_vertices,
 )
-from covey.hierarchy.constants import MOST_DIMENSIONS
 from covey.hierarchy.density import survey_lists
 from covey.hierarchy.field import Field, field_of
 from covey.hierarchy.grow import tree_of_nodes
 from covey.neighbors.candidates import Found
-from covey.neighbors.dimension import Extent
+from covey.neighbors.dimension import FEW_DIMENSIONS, Extent
 from covey.neighbors.shared import count_shared
 from covey.snn.census import tree_of_components
 from covey.snn.density import needs_basins, node_graph, tree_rules
@@ -86,7 +85,7 @@ def _by_density(
         if vertices.search_among:
             field = field_of(nodes, "euclidean", seeks_background=chosen.valley > 0)
         else:  # nothing is known of the space between the points
-            dimension = min(max(vertices.dimension, 1), MOST_DIMENSIONS)
+            dimension = min(max(vertices.dimension, 1), FEW_DIMENSIONS)
             field, rules = Field(dimension, round(dimension), None), rules._replace(bridges=False)
         leaves, tree = tree_of_nodes(nodes, field, rules)
     else:
