@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 import pytest
 
-from benchmarks.families.stress import gaussians, grid, rings
+from benchmarks.families.stress import gaussians, grid, rings, scanned_sheets
 from benchmarks.quality import MAPS, read_map
 from covey import SNN, CFPlus
 from covey.scores import adjusted_rand_index
@@ -37,6 +37,13 @@ def test_a_heavy_background_is_noise(method, n_blobs, size, n_even, sides, rando
     assert model.n_clusters_ == n_blobs
     assert score(truth, model.labels_[: len(rows)]) > 0.85
     assert np.mean(model.labels_[len(rows) :] == -1) > 0.97
+
+
+@both_methods
+@pytest.mark.parametrize("size", [1_500, 10_000])
+def test_the_sparse_parts_of_a_scan_are_no_background(method, size, random):
+    rows, truth = scanned_sheets(random, size)
+    assert score(truth, method().fit_predict(rows)) > 0.95
 
 
 @both_methods

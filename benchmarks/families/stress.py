@@ -21,6 +21,14 @@ def rings(random, n_rows, width):
     return random.normal(places, width), truth
 
 
+def scanned_sheets(random, size):
+    """Return three surfaces, each scanned ten times as densely in one part as in the rest."""
+    sheets = random.random((3, size, 3)) * [10, 10, 0.01]
+    sheets[:, : size // 2, :2] = sheets[:, : size // 2, :2] / 3 + 3
+    sheets[..., 2] += [[0], [4], [8]]
+    return sheets.reshape(-1, 3), np.repeat(range(3), size)
+
+
 def stress_sets():
     """Yield rows and their true clusters."""
     random = np.random.default_rng(0)
@@ -34,5 +42,6 @@ def stress_sets():
     for count, size in (4, 10), (500, 16), (2_500, 30):
         yield gaussians(random, grid(count, 12), size)
     yield gaussians(random, grid(8, 5, 7), 1_000)
+    yield scanned_sheets(random, 3_000)
     rows, truth = gaussians(random, grid(2, 4), 50_000)
     yield np.round(3 * rows), truth

@@ -43,7 +43,8 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
     # The last rows of a tail lie as far beyond the sparse ones as those do beyond the usual. But a
     # sample that outnumbers the fine cells must get its detail from a short threshold.
     beyond = (LINK_MARGIN * sparse / usual) ** min(SAMPLE_SIZE / len(points), 1)
-    longest = usual * 2**HALVINGS  # at which the finest cells still resolve the usual
+    # The finest cells must resolve the usual rows, and no link need span the loneliest one's ball.
+    longest = min(usual * 2**HALVINGS, 2 * radii.max())
     chord = float(np.clip(min(sparse * beyond, longest), 1e-70, 1e150))
     if params.metric != "euclidean":  # a sphere has a unit, so that all grids on it can nest
         chord = 2 ** np.round(np.log2(chord))

@@ -22,7 +22,6 @@ SMOOTH = 8.0  # a regular lattice has no counting noise; a random scatter has ov
 
 # The choice of clusters
 PEAK_CREDIT = 2.3  # so that Gaussians which touch are not taken for parts of one object
-THIN_DEBIT = 1.1  # so that the scan lines of one object are
 MOST_CREDIT = 2.0  # times a group's own life, so that the arcs between chance valleys earn little
 
 # The background, in logarithms of density
@@ -31,6 +30,7 @@ CUT = 1.3  # above the background, where clusters begin; lower, chance clumps ch
 MOST_SKIRT = 2.0  # rows in the band above the plateau for each in it; a Gaussian's tail has 3
 MOST_BELOW = 0.155  # and in all that lies below it, where a Gaussian's tail has 0.4
 LEAST_CONTRAST = 1.62  # of the foreground; the tops of touching Gaussians stand lower
+LEAST_FILLED = 2.8  # dimensions, in a space of three or more; an even scatter shows 2.9 to 3
 HOLE = 4.0  # rows that the plateau would have put in a hole; chance makes one such in 50
 LONGEST_LINK = 1.3  # in the radii of its ends; longer ones take in the background around a cluster
 

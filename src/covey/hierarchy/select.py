@@ -11,7 +11,7 @@ import numpy as np
 
 from covey.core.arrays import Floats, Indices, Mask
 from covey.hierarchy.basins import HEIGHTS, NEAR_SPREADS, NODES, ROWS, SPREADS, SQUARES
-from covey.hierarchy.constants import MOST_CREDIT, PEAK_CREDIT, THIN_DEBIT
+from covey.hierarchy.constants import MOST_CREDIT, PEAK_CREDIT
 from covey.hierarchy.density import dimension_of
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel
@@ -29,7 +29,7 @@ def joins_within_clusters(
     relief = np.sqrt((sums[:, SQUARES] / rows - heights**2).clip(0))
     spreads = np.maximum(sums[:, SPREADS], sums[:, NEAR_SPREADS]) / sums[:, NODES]
     thinness = (min(field.axes, 3) - dimension_of(spreads)).clip(0)
-    credit = PEAK_CREDIT * relief / field.dimension - THIN_DEBIT * thinness
+    credit = PEAK_CREDIT * relief / field.dimension - thinness
     nodes = np.zeros((4, len(sums) + len(children)))
     nodes[:3, : len(sums)] = rows / rows.sum(), heights / field.dimension, credit
     within = allowed.copy()
