@@ -44,10 +44,10 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
     # sample that outnumbers the fine cells must get its detail from a short threshold.
     beyond = (LINK_MARGIN * sparse / usual) ** min(SAMPLE_SIZE / len(points), 1)
     # The finest cells must resolve the usual rows, and no link need span the loneliest one's ball.
-    longest = min(usual * 2**HALVINGS, 2 * radii.max())
+    longest = 2 * min(usual * 2**HALVINGS, radii.max())
     chord = float(np.clip(min(sparse * beyond, longest), 1e-70, 1e150))
     if params.metric != "euclidean":  # a sphere has a unit, so that all grids on it can nest
-        chord = 2 ** np.round(np.log2(chord))
+        chord = 2.0 ** round(np.log2(chord))
     return float(from_chord(chord, params.metric))
 
 

@@ -76,7 +76,8 @@ class Summariser:
             entries = entries.take(np.flatnonzero(entries.weights < least))
             if entries.size:
                 entries = replace(self, halvings=halvings).condense(entries)
-        return Entries.join([*heavy, entries])
+        entries = Entries.join([*heavy, entries])
+        return entries.take(_scrambled(entries.means))
 
     def gather(self, entries: Entries) -> Entries:
         """Drop the entries without weight, and add up the rest by grid cell if there is a grid."""
