@@ -2,14 +2,12 @@
 
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 from sklearn.cluster import DBSCAN
 
 from benchmarks.quality import read_map
 from covey import CFPlus
 from covey.cfplus.density import group_entries
 from covey.cfplus.erc import are_linked, link_components
-from covey.cfplus.label import cache
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree
 from covey.cfplus.tree.entries import Entries
@@ -108,16 +106,19 @@ def test_links_end_at_the_threshold_and_labels_at_twice_that():
     assert model.predict([[0.5], [7.0], [7.001]]).tolist() == [0, 0, -1]
 
 
-@pytest.mark.parametrize("cached", [0, cache.CACHED_CENTERS], ids=["sorted", "as given"])
-@pytest.mark.parametrize("n_columns", [2, 3])
-def test_cells_judged_by_threads_give_the_nearest_centres_label(monkeypatch, n_columns, cached):
-    monkeypatch.setattr(cache, "CACHED_CENTERS", cached)
-    rows = np.random.default_rng(0).normal(size=(150_000, n_columns))
-    threshold = 0.04 * (n_columns - 1) ** 2
-    model = CFPlus(threshold, valley=0, min_cluster_size=2, n_jobs=2).fit(rows)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_judged_cells_give_the_labels_of_a_search(seed):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(60, 1 + seed % 3)).round(seed % 2 + 1)
+    model = CFPlus(0.1, valley=0, min_cluster_size=2, assign_all=seed % 5 == 0, n_jobs=2).fit(rows)
+    new = random.normal(size=(4_000, rows.shape[1])).round(2)  # many are as near to two centres
     centers, _, _, labels = model.microclusters_
-    apart, nearest = KDTree(centers).query(rows)
-    assert np.array_equal(model.labels_, np.where(apart <= 2 * threshold, labels[nearest], -1))
+    if model.assign_all and model.n_clusters_:
+        expected = naive.row_labels(new, centers[labels >= 0], labels[labels >= 0], np.inf)
+    else:
+        expected = naive.row_labels(new, centers, labels, 0.2)
+    assert np.array_equal(model.predict(new[:9]), expected[:9])
+    assert np.array_equal(model.predict(new), expected)
 
 
 def test_a_cluster_of_exactly_the_least_size_is_kept():

@@ -80,7 +80,7 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
     linked = are_linked(nodes, neighbors, threshold)
     core = _keep_mutual(neighbors, shared, linked)
-    core &= linked.any(axis=1) | (nodes.weights >= params.min_cluster_size * SLACK)
+    core &= _has_any(linked) | (nodes.weights >= params.min_cluster_size * SLACK)
     graph = NodeGraph(nodes.means, nodes.weights, around, core, neighbors, shared, linked)
     field = field_of(graph, params.metric, params.seeks_background)
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
@@ -105,11 +105,15 @@ def _keep_mutual(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
     An entry that is left with none is the border of a linked one that has some.
     """
     mutual = linked & (shared != NOT_MUTUAL)
-    core: Mask = mutual.any(axis=1)
+    core = _has_any(mutual)
     lone = np.flatnonzero(~core)
     mutual[lone] = linked[lone] & core[neighbors[lone]]
-    core[lone], linked[:] = ~mutual[lone].any(axis=1), mutual
+    core[lone], linked[:] = ~_has_any(mutual[lone]), mutual
     return core
+
+
+def _has_any(links: Mask) -> Mask:
+    return np.asarray(np.einsum("ij->i", links.view(np.uint8)) > 0)  # `any` is slow on short rows
 
 
 def _observation(entries: Entries) -> float:

@@ -21,7 +21,7 @@ from covey.cfplus.wide.fit import wide_model
 from covey.cfplus.wide.summary import may_be_wide, wide_summary
 from covey.core.arrays import Floats, Labels, Points, Rows, regrouped
 from covey.core.errors import CoveyError
-from covey.core.labels import relabel
+from covey.core.labels import relabel, relabelled
 from covey.core.metrics import dimensions
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters
 from covey.jit.threads import thread_count
@@ -116,10 +116,10 @@ def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
     if tree is not None:
         entries, components = tree.microclusters, link_components(tree, threshold)
         found = group_components(entries, components, unit, params.min_cluster_size)
-        return CFPlusModel.of(stream, entries, found, tree)
+        return CFPlusModel.of(stream, entries, found)
     found = group_entries(entries, threshold, unit, params)
     if summary.shows_rows or (summariser.halvings and not summariser.has_grid):
-        labels = relabel(found.leaves.copy(), found.hierarchy.labels)
+        labels = relabelled(found.leaves, found.hierarchy.labels)
         centers = replace(summariser, halvings=0).condense(entries).means
         entries, leaves = compacted(entries, found.leaves, labels, centers)
         return CFPlusModel.of(stream, entries, found._replace(leaves=leaves))

@@ -1,24 +1,22 @@
 """A fitted CFPlus: labelled microclusters, and the stream they came from."""
 
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from covey.cfplus.density import Grouping
-from covey.cfplus.label.cache import CACHED_CENTERS, Labeller
+from covey.cfplus.label.cache import Labeller
 from covey.cfplus.label.cells import own_cell_labeller
-from covey.cfplus.label.nearest import Labellers, labeller, make_centers
+from covey.cfplus.label.nearest import Labellers
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.grid import MAX_DIMENSIONS, Grid
 from covey.cfplus.summary.stream import Stream
-from covey.cfplus.tree.build import CFTree, Index, build_tree
 from covey.cfplus.tree.entries import Entries
-from covey.cfplus.tree.search import Centers
 from covey.core.arrays import Floats, Labels, Points, Rows
 from covey.core.errors import CoveyError
-from covey.core.labels import NOISE, relabel
+from covey.core.labels import NOISE, relabel, relabelled
 from covey.core.metrics import from_chord, map_blocks, to_chord, unembed
 from covey.core.model import State, check_columns
 from covey.core.params import Auto
@@ -47,15 +45,12 @@ class CFPlusModel(TreeModel):
     threshold: float  # in the user's units
     min_samples: int | Auto
     entries: Entries
-    tree: CFTree | None = field(default=None, repr=False)  # of `entries`, if one is at hand
     grid: Grid | None = field(default=None, kw_only=True)  # if `entries` are its cells
 
     @classmethod
-    def of(
-        cls, stream: Stream, entries: Entries, found: Grouping, tree: CFTree | None = None
-    ) -> "CFPlusModel":
+    def of(cls, stream: Stream, entries: Entries, found: Grouping) -> "CFPlusModel":
         assert stream.summary is not None
-        parts = stream, stream.summary.summariser.distance, found.min_samples, entries, tree
+        parts = stream, stream.summary.summariser.distance, found.min_samples, entries
         return cls(*parts, leaves=found.leaves, hierarchy=found.hierarchy)
 
     @property
@@ -97,7 +92,7 @@ class CFPlusModel(TreeModel):
     def leaves_of(self, rows: Rows) -> Labels:
         leaves = np.empty(len(rows), np.int32)
         label = self._labeller(rows)
-        size = self._block_rows(rows)
+        size = block_rows(rows, 0)
         for _ in map_blocks(
             lambda points, span: label(points, leaves[span]), rows, self.metric, "Labelling", size
         ):
@@ -113,7 +108,7 @@ class CFPlusModel(TreeModel):
             label(points, leaves[span])
             return total_points(points, leaves[span], n_leaves, weights[span])
 
-        size = max(self._block_rows(rows), min(2 * n_leaves, 1 << 18))
+        size = max(block_rows(rows, 0), min(2 * n_leaves, 1 << 18))
         return leaves, reduce(Totals.plus, map_blocks(block, rows, self.metric, "Labelling", size))
 
     def settled_totals(self) -> Totals | None:
@@ -137,7 +132,7 @@ class CFPlusModel(TreeModel):
         tree, numbers = tree.keeping((tree.cluster_sizes > 0) & (counts >= least * (least > 1)))
         sums = np.zeros((tree.n_clusters, totals.sums.shape[1]))
         np.add.at(sums, tree.labels, totals.sums[numbers != NOISE])
-        model = replace(self, leaves=relabel(self.leaves.copy(), numbers), hierarchy=tree)
+        model = replace(self, leaves=relabelled(self.leaves, numbers), hierarchy=tree)
         return model, numbers, Totals(tree.cluster_sizes, sums)
 
     def to_state(self) -> State:
@@ -172,15 +167,8 @@ class CFPlusModel(TreeModel):
         return WideCFPlusModel.of_state(model, state)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out the CF+ tree, which is large and quick to build again."""
-        return {each.name: getattr(self, each.name) for each in fields(self)} | {"tree": None}
-
-    def _block_rows(self, rows: Rows) -> int:
-        # With many microclusters a row can cost a search, and Ctrl-C waits for a block.
-        most = block_rows(rows, 0)
-        if rows.shape[1] <= MAX_DIMENSIONS:
-            return most if self.grid or self.entries.size <= CACHED_CENTERS else 1 << 20
-        return max(min(most, (1 << 25) // self.entries.size), 64)
+        """Leave out the labellers, which are large and quick to build again."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     def _labeller(self, rows: Rows) -> Labeller:
         check_columns(self.n_columns, rows)
@@ -198,15 +186,5 @@ class CFPlusModel(TreeModel):
 
     @cached_property
     def _labellers(self) -> Labellers:
-        return Labellers(partial(labeller, *self._search, to_chord(self.threshold, self.metric)))
-
-    @cached_property
-    def _search(self) -> tuple[Index, Centers]:
-        tree, ranks = self.tree, np.arange(self.entries.size)
-        reach = 2 * to_chord(self.threshold, self.metric)
-        if self.params.assign_all and self.n_clusters:
-            ranks, reach = np.flatnonzero(self.leaves != NOISE), np.inf
-        if tree is None or len(ranks) < self.entries.size:
-            tree = build_tree(self.entries.take(ranks), 0.0, self.params)
-            ranks = ranks[tree.sources]
-        return tree.search, make_centers(tree, self.leaves[ranks], ranks, reach)
+        threshold = to_chord(self.threshold, self.metric)
+        return Labellers(self.entries, self.leaves, threshold, self.params)

@@ -29,12 +29,20 @@ def number_clusters(sizes: NDArray[Any], coordinates: Floats) -> Labels:
 
 def relabel(labels: Labels, numbers: Labels) -> Labels:
     """Replace each label by its entry in `numbers`, in place, and return them. Noise stays."""
+    return relabelled(labels, numbers, labels)
+
+
+def relabelled(labels: Labels, numbers: Labels, out: Labels | None = None) -> Labels:
+    """Like `relabel`, into a new array or `out`."""
     table = np.concatenate([[NOISE], numbers], dtype=np.int32)
-    parallel_map(lambda span: _look_up(labels[span], table), spans(len(labels), 1 << 20))
-    return labels
+    found = np.empty_like(labels) if out is None else out
+    parallel_map(
+        lambda span: _look_up(labels[span], table, found[span]), spans(len(found), 1 << 19)
+    )
+    return found
 
 
 @kernel
-def _look_up(labels: Labels, table: Labels) -> None:
+def _look_up(labels: Labels, table: Labels, found: Labels) -> None:
     for row in range(len(labels)):
-        labels[row] = table[np.uint32(labels[row] + 1)]
+        found[row] = table[np.uint32(labels[row] + 1)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from covey.core.arrays import Floats, Labels, Points, Rows, for_kernel
 from covey.core.errors import CoveyError
-from covey.core.labels import NOISE, relabel
+from covey.core.labels import NOISE, relabelled
 from covey.core.metrics import from_chord, map_blocks, onto_surface, spatial, unembed
 from covey.core.model import State, check_columns
 from covey.core.params import Metric, check_whole
@@ -65,7 +65,7 @@ class TreeModel(ABC):
         return self.labels_of(self.leaves)
 
     def labels_of(self, leaves: Labels) -> Labels:
-        return relabel(leaves.copy(), self.hierarchy.labels)
+        return relabelled(for_kernel(leaves, np.int32), self.hierarchy.labels)
 
     def cut(self, n_clusters: int) -> Self:
         """Return the model with that many clusters. Below the roots, the nearest ones join."""

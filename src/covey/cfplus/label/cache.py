@@ -17,7 +17,6 @@ from covey.cfplus.summary.grid import (
     Triple,
     cell_center,
     cell_key,
-    curve_codes,
     fetch_ahead,
     locate,
     make_grid,
@@ -26,7 +25,7 @@ from covey.cfplus.summary.grid import (
 )
 from covey.cfplus.tree.build import Index
 from covey.cfplus.tree.nodes import ZERO
-from covey.cfplus.tree.search import NO_LABEL, Centers, Hits, make_hits, nearest, within
+from covey.cfplus.tree.search import Hits, make_hits, within
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.labels import NOISE
 from covey.jit.decorators import inline, kernel, step
@@ -35,7 +34,16 @@ Labeller = Callable[[Points, Labels], None]
 
 _LABEL = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
-CACHED_CENTERS = 1 << 17  # a tree of more is searched faster with the rows in order
+CACHED_CENTERS = 1 << 17  # the cells of more outgrow the memo
+
+
+class Centers(NamedTuple):
+    """The labelled centres that rows are matched to, by position in the tree."""
+
+    means: Points
+    labels: Labels
+    ranks: Indices  # of two centres equally near, the lower rank wins
+    reach: float
 
 
 class _Memo(NamedTuple):
@@ -57,13 +65,7 @@ def cell_labeller(index: Index, centers: Centers, threshold: float, n_rows: int)
     def label(points: Points, labels: Labels) -> None:
         if not hasattr(own, "memo"):
             own.memo = _blank(centers, min(4 * n_rows + 1, 16 * size + 1024, _MOST_CELLS))
-        if size <= CACHED_CENTERS:
-            _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
-            return
-        order = np.argsort(curve_codes(points, grid, np.zeros(dimensions)))
-        ordered, found = points.take(order, axis=0), np.empty_like(labels)
-        _label_by_cell(index, centers, grid, own.memo, ordered, found, make_hits(index))
-        labels[order] = found
+        _label_by_cell(index, centers, grid, own.memo, points, labels, make_hits(index))
 
     return label
 
@@ -130,10 +132,7 @@ def _judge(index: Index, centers: Centers, grid: Grid, memo: _Memo, key: Triple,
         center[dimension] = cell_center(grid, key, dimension)
         side += 1e-14 * (abs(center[dimension]) + grid.side)  # rounding blurs a cell's edges
     corner = side / 2 * np.sqrt(len(center))
-    reach = centers.reach
-    if reach == np.inf:  # noise is assigned too, so the nearest centre bounds the search
-        reach = np.sqrt(nearest(index, centers, center, reach, NO_LABEL, hits)[1]) + corner
-    count = within(index, center, reach + corner, ZERO, hits, ZERO)
+    count = within(index, center, centers.reach + corner, ZERO, hits, ZERO)
     if count == 0:
         return NOISE
     best, least = hits.positions[0], hits.squares[0]

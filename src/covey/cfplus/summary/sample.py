@@ -36,7 +36,7 @@ class PointSample(NamedTuple):
 
         # Each wave is larger than all before, and by then knows which hashes are too high.
         sample, size = self, max(BLOCK_VALUES // rows.shape[1] // 2, 256)
-        blocks, wave = spans(len(rows), size), self.capacity // size + 1
+        blocks, wave = spans(len(rows), size), 2 * self.capacity // size + 1
         while blocks:
             sample = sample.joined(*parallel_map(pick, blocks[:wave]))
             blocks, wave = blocks[wave:], 8 * wave
