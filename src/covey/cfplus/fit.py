@@ -123,8 +123,7 @@ def model_of(summary: Summary, n_columns: int) -> CFPlusModel:
         centers = replace(summariser, halvings=0).condense(entries).means
         entries, leaves = compacted(entries, found.leaves, labels, centers)
         return CFPlusModel.of(stream, entries, found._replace(leaves=leaves))
-    model = CFPlusModel.of(stream, entries, found)
-    return replace(model, grid=summariser.grid) if summariser.has_grid else model
+    return CFPlusModel.of(stream, entries, found, summariser.grid if summariser.has_grid else None)
 
 
 def _wide_draft(

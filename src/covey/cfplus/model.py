@@ -23,6 +23,7 @@ from covey.core.params import Auto
 from covey.core.table import NO_WEIGHTS, Totals, block_rows, total_points
 from covey.hierarchy.constants import usual_neighbors
 from covey.hierarchy.density import survey
+from covey.hierarchy.grow import coordinate_order
 from covey.hierarchy.model import Nodes, TreeModel, tree_from_state, tree_state
 from covey.neighbors import tree as kd
 from covey.neighbors.search import search_own
@@ -48,10 +49,14 @@ class CFPlusModel(TreeModel):
     grid: Grid | None = field(default=None, kw_only=True)  # if `entries` are its cells
 
     @classmethod
-    def of(cls, stream: Stream, entries: Entries, found: Grouping) -> "CFPlusModel":
+    def of(
+        cls, stream: Stream, entries: Entries, found: Grouping, grid: Grid | None = None
+    ) -> "CFPlusModel":
+        """Unless they are cells, the entries are put in the order in which they win ties."""
         assert stream.summary is not None
-        parts = stream, stream.summary.summariser.distance, found.min_samples, entries
-        return cls(*parts, leaves=found.leaves, hierarchy=found.hierarchy)
+        order = np.arange(entries.size) if grid else coordinate_order(entries.means)
+        parts = stream, stream.summary.summariser.distance, found.min_samples, entries.take(order)
+        return cls(*parts, grid=grid, leaves=found.leaves[order], hierarchy=found.hierarchy)
 
     @property
     def params(self) -> CFPlusParams:
