@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from covey.neighbors.graph import NeighborGraph as NeighborGraph
     from covey.report.picture import plot as plot
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that the command line and workers never import scikit-learn.
 _HOMES = {

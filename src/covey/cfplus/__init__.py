@@ -1,1 +1,1 @@
-"""CF+ clustering (Ryu and Jung 2020): summarise, link, guard, label."""
+"""CF+ clustering (Ryu and Jung 2020): summarise, link, group, label."""
