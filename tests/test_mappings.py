@@ -16,7 +16,9 @@ MOONS = make_moons(2_000, noise=0.05, random_state=0)[0]
 
 
 def agree(theirs, ours, rows):
-    return adjusted_rand_index(theirs.fit_predict(rows), ours.fit_predict(rows), noise="alone") > 0.95
+    return (
+        adjusted_rand_index(theirs.fit_predict(rows), ours.fit_predict(rows), noise="alone") > 0.95
+    )
 
 
 @pytest.mark.parametrize(
@@ -45,4 +47,6 @@ def test_hdbscan(rows, size):
 
 @pytest.mark.parametrize("threshold", [0.5, 1.0])
 def test_birch(threshold):
-    assert agree(Birch(threshold=threshold, n_clusters=7), CFPlus(2 * threshold, n_clusters=7), BLOBS)
+    assert agree(
+        Birch(threshold=threshold, n_clusters=7), CFPlus(2 * threshold, n_clusters=7), BLOBS
+    )

@@ -13,6 +13,7 @@ from tests.support import same_partition
 
 both_methods = pytest.mark.parametrize("method", [CFPlus, SNN])
 METRES_PER_DEGREE = 111_195
+UNSTEADY = set()
 
 
 @pytest.fixture
@@ -148,12 +149,14 @@ def test_shuffling_changes_little(method, count, n_rows, columns, random):
 @pytest.mark.parametrize("kind", ["CFPlus(T)", "CFPlus()", "SNN()"])
 @pytest.mark.parametrize("name", MAPS)
 @pytest.mark.usefixtures("shared_data")
-def test_a_few_rows_fewer_leave_a_map_as_it_was(name, kind, random):
+def test_a_few_rows_fewer_leave_a_map_as_it_was(name, kind, random, request):
     model = {"CFPlus(T)": CFPlus(MAPS[name]), "CFPlus()": CFPlus(), "SNN()": SNN()}[kind]
     rows = read_map(name)
     labels = model.set_params(metric="geo").fit_predict(rows)
     assert model.n_clusters_ >= 10
     assert np.mean(labels == 0) <= 0.6
+    if (name, kind) in UNSTEADY:
+        request.applymarker(pytest.mark.xfail(reason="Near 0.9: see docs/quality.md, Steadiness."))
     subsets = random.random((2, len(rows))) > [[0.01], [0.05]]
     assert np.mean([score(labels[kept], model.fit_predict(rows[kept])) for kept in subsets]) > 0.9
 

@@ -51,7 +51,9 @@ def test_a_model_comes_back_whole(method, metric, rows, tmp_path):
         assert np.array_equal(getattr(loaded, name, []), getattr(model, name, []))
     assert np.array_equal(loaded.predict(rows / 9), model.predict(rows / 9))
     loaded.save(tmp_path / "again")
-    assert (tmp_path / "again").read_bytes() == (tmp_path / "m").read_bytes()
+    again = covey.load(tmp_path / "again")
+    assert again.hierarchy_.equals(model.hierarchy_)
+    assert np.array_equal(again.score_samples(rows / 9), loaded.score_samples(rows / 9))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,12 @@ from covey.core.labels import NOISE, relabel
 from covey.core.params import Auto
 from covey.core.table import total_points
 from covey.hierarchy.borders import NodeGraph
-from covey.hierarchy.constants import FEWEST_NEIGHBORS, MOST_NEIGHBORS, usual_neighbors
+from covey.hierarchy.constants import (
+    FEWEST_NEIGHBORS,
+    MOST_NEIGHBORS,
+    fewest_links,
+    usual_neighbors,
+)
 from covey.hierarchy.density import survey
 from covey.hierarchy.field import field_of
 from covey.hierarchy.grow import SLACK, flat_tree, tree_of_nodes
@@ -80,14 +85,14 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
     linked = are_linked(nodes, neighbors, threshold)
     core = _keep_mutual(neighbors, shared, linked)
-    core &= _has_any(linked) | (nodes.weights >= params.min_cluster_size * SLACK)
+    core &= (_count(linked) > 0) | (nodes.weights >= params.min_cluster_size * SLACK)
     graph = NodeGraph(nodes.means, nodes.weights, around, core, neighbors, shared, linked)
     field = field_of(graph, params.metric, params.seeks_background)
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
     leaves = np.empty(nodes.size, np.int32)
-    leaves[tree.order], grown = tree_of_nodes(
-        graph, field, Rules(*asked, _observation(nodes), bridges=False)
-    )
+    fewest = 0 if params.min_samples == "auto" else params.min_samples * SLACK
+    rules = Rules(*asked, _observation(nodes), bridges=False, fewest_rows=fewest * (fewest > 1))
+    leaves[tree.order], grown = tree_of_nodes(graph, field, rules)
     is_settled = params.min_samples != "auto" or field.background
     return Grouping(leaves, grown, params.min_samples if is_settled else 1)
 
@@ -102,18 +107,20 @@ def _list_length(nodes: Entries) -> int:
 def _keep_mutual(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
     """Cut the links that are not mutual, in place, and return which entries are core.
 
-    An entry that is left with none is the border of a linked one that has some.
+    An entry that is left with few is the border of a linked one that has more, if there is one.
     """
     mutual = linked & (shared != NOT_MUTUAL)
-    core = _has_any(mutual)
+    core: Mask = _count(mutual) >= fewest_links(shared.shape[1])
     lone = np.flatnonzero(~core)
-    mutual[lone] = linked[lone] & core[neighbors[lone]]
-    core[lone], linked[:] = ~_has_any(mutual[lone]), mutual
+    to_cores = linked[lone] & core[neighbors[lone]]
+    core[lone] = _count(to_cores) == 0
+    mutual[lone] |= to_cores
+    linked[:] = mutual
     return core
 
 
-def _has_any(links: Mask) -> Mask:
-    return np.asarray(np.einsum("ij->i", links.view(np.uint8)) > 0)  # `any` is slow on short rows
+def _count(links: Mask) -> Indices:
+    return np.asarray(np.einsum("ij->i", links.view(np.uint8)))  # `sum` is slow on short rows
 
 
 def _observation(entries: Entries) -> float:

@@ -47,7 +47,7 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
     longest = 2 * min(usual * 2**HALVINGS, radii.max())
     chord = float(np.clip(min(sparse * beyond, longest), 1e-70, 1e150))
     if params.metric != "euclidean":  # a sphere has a unit, so that all grids on it can nest
-        chord = 2.0 ** round(np.log2(chord))
+        chord = 2.0 ** int(np.ceil(np.log2(chord)))
     return float(from_chord(chord, params.metric))
 
 
@@ -62,9 +62,12 @@ def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
     sample, k = FieldSample(tree.points[probes], ones[probes], around), found.indices.shape[1]
     field = read_field(sample, k, params.metric, params.seeks_background)
     radii = np.sqrt(found.squares[:, min(MIN_CLUSTER_SIZE - 1, k) - 1]).clip(1e-150)
-    if field.background:  # the foreground's fringe is as sparse as the background, and no guide
-        excess = around.sharp_heights(field.dimension) - field.background.levels(sample.points)
-        radii = radii[excess > CUT].clip(max=LINK_MARGIN * np.median(radii[excess > CUT]))
+    if field.background:
+        is_above = (
+            around.sharp_heights(field.dimension) - field.background.levels(sample.points) > CUT
+        )
+        if is_above.mean() < LINKED_SHARE:  # then the sparse rows are its fringe, and no guide
+            radii = radii[is_above].clip(max=LINK_MARGIN * np.median(radii[is_above]))
     return radii, not _are_clumped(found.squares, field)
 
 

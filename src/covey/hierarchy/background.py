@@ -11,7 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Mask, Points
-from covey.hierarchy.constants import BAND, HOLE, LEAST_CONTRAST, MOST_BELOW, MOST_SKIRT
+from covey.hierarchy.constants import (
+    BAND,
+    HOLE,
+    LEAST_CONTRAST,
+    MOST_BELOW,
+    MOST_NEIGHBORS,
+    MOST_SKIRT,
+)
 from covey.hierarchy.density import rounded
 from covey.neighbors.search import search
 from covey.neighbors.tree import Stored, build_tree
@@ -58,7 +65,7 @@ def find_background(
         return None
     background = _fit_level(points, weights, heights, level)
     excess = heights - background.levels(points)
-    believed = _is_plateau(excess, weights) and _surrounds(points, excess, k, dimension)
+    believed = _is_plateau(excess, weights, k) and _surrounds(points, excess, k, dimension)
     return background if believed else None
 
 
@@ -88,12 +95,13 @@ def _fit_level(points: Points, weights: Floats, heights: Floats, level: float) -
     return Background(center, width, factors, (factors @ terms).min(), float(np.median(weights)))
 
 
-def _is_plateau(excess: Floats, weights: Floats) -> bool:
+def _is_plateau(excess: Floats, weights: Floats, k: int) -> bool:
     below, plateau, skirt, clear = np.bincount(
         np.digitize(excess, [-BAND, BAND, 3 * BAND]), weights, 4
     )
     above = excess > 2 * BAND
-    stands_clear = clear > 0 and weights[above] @ (excess[above] - LEAST_CONTRAST) > 0
+    contrast = LEAST_CONTRAST * np.sqrt(max(MOST_NEIGHBORS / k, 1))  # short lists stray further
+    stands_clear = clear > 0 and weights[above] @ (excess[above] - contrast) > 0
     return bool(stands_clear and below < MOST_BELOW * plateau and skirt < MOST_SKIRT * plateau)
 
 

@@ -8,7 +8,7 @@ import math
 # Neighbours and density
 MOST_NEIGHBORS = 24  # longer lists reach across clusters of a few dozen rows
 NEIGHBORS_PER_ROOT = 0.75  # times the square root of the nodes, as a small set has small clusters
-FEWEST_NEIGHBORS = 7  # shorter lists break one cluster into pieces
+FEWEST_NEIGHBORS = 8  # shorter lists break one cluster into pieces
 SAMPLE_SIZE = 1 << 14  # points or cells that stand for the whole; enough for a hundred clusters
 CLUMPED = 1.25  # how far a measure of clumping must exceed that of an even scatter or curve
 CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for all
@@ -16,7 +16,7 @@ CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for 
 # The valley test
 GAP_WEIGHT = 0.22  # lists reach across the gap between two lines, but no short link does
 SHORT_SHARE = 0.067  # of the links across a border in even density, as `borders` weighs them
-DOUBT = 1.38  # chance valleys are deep as the root of log(nodes) / neighbours, times this
+DOUBT = 1.5  # chance valleys are deep as the root of log(nodes) / neighbours, times this
 THIN_DOUBT = 1.6  # more in a curve, as no path leads around a chance gap in it
 SMOOTH = 8.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
@@ -39,3 +39,8 @@ def usual_neighbors(n_nodes: int) -> int:
     """Return how many neighbours each node should list."""
     fewest = min(FEWEST_NEIGHBORS, (n_nodes - 1) // 2)
     return max(min(round(NEIGHBORS_PER_ROOT * math.sqrt(n_nodes)), MOST_NEIGHBORS), fewest, 1)
+
+
+def fewest_links(k: int) -> int:
+    """Return the links of a core node. With fewer, a few repeated rows pass for a cluster."""
+    return max(k // FEWEST_NEIGHBORS, 1)

@@ -46,6 +46,7 @@ class Rules(NamedTuple):
     n_clusters: int | None
     unit: float = math.inf  # the weight of one independent observation, if a node can hold several
     bridges: bool = True  # whether a cluster may span a gap that no link crosses
+    fewest_rows: float = 0  # that a valley can set off
 
 
 class Valleys(NamedTuple):
@@ -73,6 +74,7 @@ class _Test(NamedTuple):
     k: float
     dimension: float
     unit: float
+    fewest_rows: float
     asked: float  # the depth that `valley` asks for
     doubt: float  # the depth of chance valleys, in a random scatter of so many nodes
     thin_doubt: float
@@ -101,7 +103,7 @@ def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rule
     asked = -math.log(rules.valley) if rules.valley else math.inf
     doubt = DOUBT * math.sqrt(math.log(max(sums[:, NODES].sum(), 1)) / max(rules.n_neighbors, 1))
     known, tuned = (rules.n_neighbors, dimension, rules.unit), (THIN_DOUBT, SMOOTH, GAP_WEIGHT)
-    test = _Test._make(map(float, (*known, asked, doubt, *tuned, SHORT_SHARE)))
+    test = _Test._make(map(float, (*known, rules.fewest_rows, asked, doubt, *tuned, SHORT_SHARE)))
     live, states = np.arange(len(order)), np.zeros(len(order), np.int8)
     slots = np.empty(2 << len(order).bit_length(), np.int64)
     _merge(groups, borders, valleys, test, live, states, slots)
@@ -214,6 +216,8 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     valleys.depths[border], valleys.needed[border] = depth, test.asked + doubt
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
     valleys.rows[border] = min(one[ROWS], other[ROWS])
+    if valleys.rows[border] < test.fewest_rows:
+        valleys.needed[border] = np.inf
 
 
 @inline

@@ -7,7 +7,7 @@ no neighbour lists in return.
 import math
 from dataclasses import replace
 
-from covey.hierarchy.constants import FEWEST_NEIGHBORS, usual_neighbors
+from covey.hierarchy.constants import FEWEST_NEIGHBORS, fewest_links, usual_neighbors
 from covey.hierarchy.field import Field
 from covey.snn.params import Chosen, SNNParams
 
@@ -20,6 +20,7 @@ def choose(params: SNNParams, n_points: int, most_neighbors: int | None = None) 
         k = min(usual, most_neighbors or n_points)
     search = "exact" if params.search == "auto" else params.search
     shared, density = _floors(params)
+    density = fewest_links(int(k)) if params.min_density == "auto" else density
     return Chosen(int(k), shared, density, params.valley_in_use, params.least_size, search)
 
 

@@ -67,6 +67,8 @@ class Summary:
         points = embed(rows[head], params.metric)
         counted = points[weights[head] > 0] if len(weights) else points
         halvings = 0 if params.follows_paper else HALVINGS
+        if halvings and len(rows) >= ANCHOR_ROWS:  # valleys must not depend on which rows are first
+            counted = counted[:0]
         return cls(Summariser(threshold, anchor_of(counted, params.metric), params, halvings))
 
     @property
