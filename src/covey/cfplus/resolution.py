@@ -63,9 +63,8 @@ def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
     field = read_field(sample, k, params.metric, params.seeks_background)
     radii = np.sqrt(found.squares[:, min(MIN_CLUSTER_SIZE - 1, k) - 1]).clip(1e-150)
     if field.background:
-        is_above = (
-            around.sharp_heights(field.dimension) - field.background.levels(sample.points) > CUT
-        )
+        levels = field.background.levels(sample.points)
+        is_above = around.sharp_heights(field.dimension) - levels > CUT
         if is_above.mean() < LINKED_SHARE:  # then the sparse rows are its fringe, and no guide
             radii = radii[is_above].clip(max=LINK_MARGIN * np.median(radii[is_above]))
     return radii, not _are_clumped(found.squares, field)
