@@ -31,7 +31,7 @@ SWITCHED_OFF = {
     **dict.fromkeys(["NEIGHBORS_PER_ROOT", "SMOOTH", "MOST_CREDIT"], NEVER),
     **dict.fromkeys(["MOST_SKIRT", "MOST_BELOW", "HOLE", "LONGEST_LINK", "CLUMPED"], NEVER),
     **dict.fromkeys(["GAP_WEIGHT", "DOUBT", "THIN_DOUBT", "PEAK_CREDIT", "LEAST_FILLED"], 0.0),
-    **dict.fromkeys(["FEWEST_NEIGHBORS", "CLUMPED_SHARE", "LINKED_SHARE"], 1),
+    **dict.fromkeys(["CLUMPED_SHARE", "LINKED_SHARE"], 1),
     **{"MOST_NEIGHBORS": 100, "LEAST_CONTRAST": 0.0, "HALVINGS": 0, "LINK_MARGIN": 1.0},
 }
 

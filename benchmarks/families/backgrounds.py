@@ -62,6 +62,14 @@ def stops_on_a_route(random):
     return [*stops, polyline(random, 4000, corners, 5).view(Noise)]
 
 
+@tuning
+def sparse_and_dense_in_light_noise(random):
+    """The wide even cluster is a plateau of density, but no background."""
+    wide = box(random, size(random, 1500, 2500), (5, 5), (55, 60))
+    dense = [box(random, 500, (x, y), (x + 8, y + 8)) for x, y in ((70, 10), (70, 45), (25, 75))]
+    return [wide, *dense, scatter(random, size(random, 100, 300), lambda x, y: 1)]
+
+
 @held_out
 def fading_background(random):
     noise = scatter(random, 15_000, lambda x, y: np.exp(-6 * ((x - 0.5) ** 2 + (y - 0.5) ** 2)))

@@ -109,7 +109,7 @@ def best_choice(children, n_leaves, worth):
 
 def valley(graph, heights, sharp, one, other, dimension, constants):
     """Return the depth between two sets of nodes, and the depth that counting noise could make."""
-    lists, (n_nodes, k) = [set(listed) for listed in graph.neighbors], graph.neighbors.shape
+    lists, k = [set(listed) for listed in graph.neighbors], graph.neighbors.shape[1]
     mutual = [(node, to) for node in one | other for to in lists[node] if node in lists[to]]
     across = [pair for pair in mutual if set(pair) & one and set(pair) & other]
     both = sorted(one | other)
@@ -133,5 +133,5 @@ def valley(graph, heights, sharp, one, other, dimension, constants):
     gap = constants.GAP_WEIGHT * math.log((len(across) + k) / (short + 1))
     depth = fall * min(filled / dimension, 1) + math.log(overlap(mutual) / overlap(across)) + gap
     thin = constants.THIN_DOUBT * max(2 - filled, 0) / (1 + len(across) / k**2)
-    doubt = constants.DOUBT * math.sqrt(math.log(n_nodes) / k) + thin
+    doubt = constants.DOUBT * math.sqrt(math.log(len(both)) / k) + thin
     return depth, doubt * max(noise(list(one)), noise(list(other)))

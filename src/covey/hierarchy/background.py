@@ -111,7 +111,7 @@ def _surrounds(points: Points, excess: Floats, k: int, dimension: float) -> bool
     A sparse cluster beside a dense one makes a plateau too, but there is a gap between the two. A
     path ends a few lists into the plateau, beyond the dense cluster's own fringe.
     """
-    inside, plateau = points[excess >= 3 * BAND], build_tree(points[excess < BAND])
+    inside, plateau = points[excess >= 3 * BAND], build_tree(points[np.abs(excess) < BAND])
     starts = inside[:: len(inside) // _TRIALS + 1]
     ends = plateau.points[search(plateau, starts, 3 * k).indices[:, -1]]
     probes = np.linspace(starts, ends, 5)[1:-1].reshape(-1, points.shape[1])

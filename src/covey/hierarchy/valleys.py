@@ -76,7 +76,7 @@ class _Test(NamedTuple):
     unit: float
     fewest_rows: float
     asked: float  # the depth that `valley` asks for
-    doubt: float  # the depth of chance valleys, in a random scatter of so many nodes
+    doubt: float
     thin_doubt: float
     smooth: float
     gap_weight: float
@@ -101,9 +101,8 @@ def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rule
     borders = Borders._make(part.take(order, axis=0) for part in borders)
     valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
     asked = -math.log(rules.valley) if rules.valley else math.inf
-    doubt = DOUBT * math.sqrt(math.log(max(sums[:, NODES].sum(), 1)) / max(rules.n_neighbors, 1))
     known, tuned = (rules.n_neighbors, dimension, rules.unit), (THIN_DOUBT, SMOOTH, GAP_WEIGHT)
-    test = _Test._make(map(float, (*known, rules.fewest_rows, asked, doubt, *tuned, SHORT_SHARE)))
+    test = _Test._make(map(float, (*known, rules.fewest_rows, asked, DOUBT, *tuned, SHORT_SHARE)))
     live, states = np.arange(len(order)), np.zeros(len(order), np.int8)
     slots = np.empty(2 << len(order).bit_length(), np.int64)
     _merge(groups, borders, valleys, test, live, states, slots)
@@ -202,8 +201,9 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     """Write down a valley's depth, and the depth that it needs."""
     first, second, across = borders.first[border], borders.second[border], borders.sums[border]
     one, other = groups.sums[first], groups.sums[second]
+    nodes = one[NODES] + other[NODES]
     spreads = max(one[SPREADS] + other[SPREADS], one[NEAR_SPREADS] + other[NEAR_SPREADS])
-    filled = filled_dimension(spreads / (one[NODES] + other[NODES]))
+    filled = filled_dimension(spreads / nodes)
     fall = min(groups.peaks[first], groups.peaks[second]) - borders.heights[border]
     # Each of two neighbours counts in its own list.
     inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
@@ -212,7 +212,8 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     depth = fall * min(filled / test.dimension, 1) + overlap + test.gap_weight * gap
 
     thin = max(2 - filled, 0) / (1 + across[CROSSINGS] / test.k**2)
-    doubt = max(_noise(one, test), _noise(other, test)) * (test.doubt + test.thin_doubt * thin)
+    chance = test.doubt * np.sqrt(np.log(nodes) / test.k) + test.thin_doubt * thin
+    doubt = max(_noise(one, test), _noise(other, test)) * chance
     valleys.depths[border], valleys.needed[border] = depth, test.asked + doubt
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
     valleys.rows[border] = min(one[ROWS], other[ROWS])
