@@ -16,7 +16,7 @@ CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for 
 # The valley test
 GAP_WEIGHT = 0.22  # lists reach across the gap between two lines, but no short link does
 SHORT_SHARE = 0.067  # of the links across a border in even density, as `borders` weighs them
-DOUBT = 1.45  # times the root of log(nodes on both sides) / neighbours: the depth of chance valleys
+DOUBT = 1.6  # times the root of log(nodes on both sides) / neighbours: the depth of chance valleys
 THIN_DOUBT = 1.6  # more in a curve, as no path leads around a chance gap in it
 SMOOTH = 8.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
