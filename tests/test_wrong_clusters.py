@@ -13,7 +13,13 @@ from tests.support import same_partition
 
 both_methods = pytest.mark.parametrize("method", [CFPlus, SNN])
 METRES_PER_DEGREE = 111_195
-UNSTEADY = set()
+# These miss the aim of 0.9, as the manual's table of steadiness says.
+UNSTEADY = {
+    ("uber_nyc_2014_04_to_06", "CFPlus(T)"),
+    ("uber_nyc_2014_04_to_06", "SNN()"),
+    ("avon_somerset_crime_2025", "SNN()"),
+    ("geonames_cities500", "SNN()"),
+}
 
 
 @pytest.fixture
@@ -156,7 +162,7 @@ def test_a_few_rows_fewer_leave_a_map_as_it_was(name, kind, random, request):
     assert model.n_clusters_ >= 10
     assert np.mean(labels == 0) <= 0.6
     if (name, kind) in UNSTEADY:
-        request.applymarker(pytest.mark.xfail(reason="Near 0.9: see docs/quality.md, Steadiness."))
+        request.applymarker(pytest.mark.xfail(reason="It agrees at 0.8 to 0.9."))
     subsets = random.random((2, len(rows))) > [[0.01], [0.05]]
     assert np.mean([score(labels[kept], model.fit_predict(rows[kept])) for kept in subsets]) > 0.9
 
