@@ -7,13 +7,16 @@ import time
 
 
 def timed(run, repeats=3, patience=3.0):
-    """Return the best time of up to `repeats` runs, and the result. Slow runs are not repeated."""
+    """Return the best time of up to `repeats` runs, and the result. Slow runs end it sooner.
+
+    A first run may be slow for compiling, so it takes a second one, or ten times the patience.
+    """
     best = float("inf")
-    for _ in range(repeats):
+    for repeat in range(repeats):
         start = time.perf_counter()
         result = run()
         best = min(best, time.perf_counter() - start)
-        if best > patience:
+        if best > patience * (1 if repeat else 10):
             break
     return best, result
 
