@@ -8,6 +8,7 @@ import pytest
 from benchmarks.families.stress import gaussians, grid, rings, scanned_sheets
 from benchmarks.quality import MAPS, read_map
 from covey import SNN, CFPlus
+from covey.datasets import Pattern
 from covey.scores import adjusted_rand_index
 from tests.support import same_partition
 
@@ -44,6 +45,12 @@ def test_a_heavy_background_is_noise(method, n_blobs, size, n_even, sides, rando
     assert model.n_clusters_ == n_blobs
     assert score(truth, model.labels_[: len(rows)]) > 0.85
     assert np.mean(model.labels_[len(rows) :] == -1) > 0.97
+
+
+@pytest.mark.parametrize("columns", [4, 6])
+def test_wide_balls_are_no_background_for_narrow_ones(columns):
+    rows, truth = Pattern("random", n_columns=columns, n_rows=400_000).generate()
+    assert score(truth, CFPlus().fit_predict(rows)) > 0.95
 
 
 @both_methods

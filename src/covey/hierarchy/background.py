@@ -13,6 +13,7 @@ import numpy as np
 from covey.core.arrays import Floats, Mask, Points
 from covey.hierarchy.constants import (
     BAND,
+    CLUMPED,
     HOLE,
     LEAST_CONTRAST,
     MOST_BELOW,
@@ -66,7 +67,9 @@ def find_background(
     background = _fit_level(points, weights, heights, level)
     excess = heights - background.levels(points)
     believed = _is_plateau(excess, weights, k) and _surrounds(points, excess, k, dimension)
-    return background if believed else None
+    # Tiny dense clusters, each a few heavy nodes, lie as evenly as a background does.
+    is_light = believed and background.unit <= CLUMPED * weights[excess > 2 * BAND].mean()
+    return background if is_light else None
 
 
 def _widest_plateau(heights: Floats, weights: Floats, k: int) -> float | None:
@@ -115,6 +118,7 @@ def _surrounds(points: Points, excess: Floats, k: int, dimension: float) -> bool
     starts = inside[:: len(inside) // _TRIALS + 1]
     ends = plateau.points[search(plateau, starts, 3 * k).indices[:, -1]]
     probes = np.linspace(starts, ends, 5)[1:-1].reshape(-1, points.shape[1])
-    holes = search(build_tree(points), probes, 1).squared_radius.reshape(-1, len(starts)).max(0)
-    spacing = search(plateau, ends, k + 1).squared_radius
+    everything = build_tree(points)
+    holes = search(everything, probes, 1).squared_radius.reshape(-1, len(starts)).max(0)
+    spacing = search(everything, ends, k + 1).squared_radius
     return bool(np.mean(holes < spacing * (HOLE / k) ** (2 / dimension)) > 0.5)
