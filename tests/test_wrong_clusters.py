@@ -47,6 +47,12 @@ def test_a_heavy_background_is_noise(method, n_blobs, size, n_even, sides, rando
     assert np.mean(model.labels_[len(rows) :] == -1) > 0.97
 
 
+@pytest.mark.parametrize("threshold", [1.5, 2.0, 3.0])
+def test_a_chain_of_few_links_is_one_cluster(threshold, random):
+    places = np.cumsum(random.uniform(0.7, 1.3, 2_000))
+    assert not CFPlus(threshold).fit_predict(np.c_[places, np.sin(places / 9)]).any()
+
+
 @pytest.mark.parametrize("columns", [4, 6])
 def test_wide_balls_are_no_background_for_narrow_ones(columns):
     rows, truth = Pattern("random", n_columns=columns, n_rows=400_000).generate()

@@ -107,10 +107,11 @@ def _list_length(nodes: Entries) -> int:
 def _keep_mutual(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
     """Cut the links that are not mutual, in place, and return which entries are core.
 
-    An entry that is left with few is the border of a linked one that has more, if there is one.
+    An entry that few list in return is the border of a linked core one, if there is one.
     """
-    mutual = linked & (shared != NOT_MUTUAL)
-    core: Mask = _count(mutual) >= fewest_links(shared.shape[1])
+    is_mutual = shared != NOT_MUTUAL
+    mutual = linked & is_mutual
+    core: Mask = (_count(is_mutual) >= fewest_links(shared.shape[1])) & (_count(mutual) > 0)
     lone = np.flatnonzero(~core)
     to_cores = linked[lone] & core[neighbors[lone]]
     core[lone] = _count(to_cores) == 0

@@ -21,8 +21,9 @@ SLACK = 1 - 1e-9  # for weights that are shares
 def tree_of_nodes(graph: NodeGraph, field: Field, rules: Rules) -> tuple[Labels, ClusterTree]:
     """Return the leaf of each node in memory or NOISE, and the tree."""
     found = find_basins(graph, field)
-    if len(found.peak_nodes) < (rules.n_clusters or 0):
-        found = find_basins(graph._replace(core=np.ones_like(graph.core)), field, climbs=False)
+    if len(found.peak_nodes) < (wanted := rules.n_clusters or 0):
+        core = graph.core | (np.count_nonzero(graph.core) < wanted)
+        found = find_basins(graph._replace(core=core), field, climbs=False)
     leaves, tree = grow_tree(found.basins, found.borders, field, rules, len(graph.points))
     return relabel(found.basin_of_node, leaves), tree
 
