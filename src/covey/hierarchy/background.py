@@ -118,7 +118,6 @@ def _surrounds(points: Points, excess: Floats, k: int, dimension: float) -> bool
     starts = inside[:: len(inside) // _TRIALS + 1]
     ends = plateau.points[search(plateau, starts, 3 * k).indices[:, -1]]
     probes = np.linspace(starts, ends, 5)[1:-1].reshape(-1, points.shape[1])
-    everything = build_tree(points)
-    holes = search(everything, probes, 1).squared_radius.reshape(-1, len(starts)).max(0)
-    spacing = search(everything, ends, k + 1).squared_radius
+    holes = search(build_tree(points), probes, 1).squared_radius.reshape(-1, len(starts)).max(0)
+    spacing = search(plateau, ends, k + 1).squared_radius
     return bool(np.mean(holes < spacing * (HOLE / k) ** (2 / dimension)) > 0.5)
