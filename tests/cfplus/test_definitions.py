@@ -7,7 +7,8 @@ from sklearn.cluster import DBSCAN
 from benchmarks.quality import read_map
 from covey import CFPlus
 from covey.cfplus.density import group_entries
-from covey.cfplus.erc import are_linked, link_components
+from covey.cfplus.erc import link_components
+from covey.cfplus.links import mutual_links
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree
 from covey.cfplus.tree.entries import Entries
@@ -33,8 +34,13 @@ def test_erc_finds_the_components_and_the_links_in_lists(seed):
     shape = entries.means, entries.radii, threshold
     assert same_partition(link_components(tree, threshold), naive.components(*shape))
     lists = random.integers(entries.size, size=(entries.size, 9), dtype=np.int32)
-    expected = np.take_along_axis(naive.links(*shape) | np.eye(entries.size, dtype=bool), lists, 1)
-    assert np.array_equal(are_linked(entries, lists, threshold), expected)
+    near = np.take_along_axis(naive.links(*shape) | np.eye(entries.size, dtype=bool), lists, 1)
+    shared = np.where(random.random(lists.shape) < 0.3, 1, -1).astype(np.int8)
+    linked, core = mutual_links(entries, lists, shared, threshold, 3)
+    firm = (near & (shared > 0)).any(axis=1)
+    to_firm = near & firm[lists] & ~firm[:, None]
+    assert np.array_equal(linked, near & (shared > 0) | to_firm)
+    assert np.array_equal(core, (near.any(axis=1) | (entries.weights >= 3)) & ~to_firm.any(axis=1))
 
 
 @pytest.mark.parametrize("seed", SEEDS)

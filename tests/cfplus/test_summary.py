@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from covey.cfplus.summary.compact import compacted
-from covey.cfplus.summary.sample import PointSample
+from covey.cfplus.summary.sample import Sample
 from covey.cfplus.tree.entries import Entries
 from covey.core.metrics import embed
-from covey.neighbors.distinct import hashes_of
+from covey.neighbors.hashes import fingerprints
 from tests.naive import cfplus as naive
 from tests.support import SEEDS
 
@@ -21,15 +21,12 @@ def test_the_sample_is_the_places_of_lowest_hash_however_the_rows_come(n_places)
     )
     rows, weights = places[place_of], random.integers(2, size=len(place_of)).astype(float)
     points = embed(places[np.unique(place_of[weights > 0])], "geo")
-    expected = points[np.argsort(hashes_of(points))[:1024]]
+    expected = points[np.argsort(fingerprints(points))[:1024]]
 
-    empty = PointSample.empty(1024, 3)
-    first, rest = (
-        empty.plus(rows[:1000], "geo", weights[:1000]),
-        (rows[1000:], "geo", weights[1000:]),
-    )
-    backwards = empty.plus(rows[weights > 0][::-1], "geo")
-    for sample in backwards, first.plus(*rest), empty.plus(*rest).joined(first):
+    empty = Sample("geo", size=1024)
+    first, rest = empty.plus(rows[:1000], weights[:1000]), (rows[1000:], weights[1000:])
+    backwards = empty.plus(rows[weights > 0][::-1])
+    for sample in backwards, first.plus(*rest), empty.plus(*rest).merged(first):
         assert np.array_equal(sample.points, expected)
 
 

@@ -140,7 +140,7 @@ def test_groups_join_across_their_highest_shallow_valley_first(seed):
             set(np.flatnonzero(np.isin(found.basin_of_node, [*each]))) for each in (group, other)
         )
         depth, doubt = naive.valley(graph, heights, sharp, *sides, 2, constants)
-        is_shallow = totals[at, borders.LINKS].any() and depth < doubt - math.log(valley)
+        is_shallow = totals[at, borders.LINKS].any() and depth < math.hypot(doubt, math.log(valley))
         return min((-saddles[place], place) for place in at) if is_shallow else None
 
     merged = merge_basins(found.basins, found.borders, 2.0, Rules(k, valley, 1, None))

@@ -131,7 +131,8 @@ def valley(graph, heights, sharp, one, other, dimension, constants):
     fall = min(max(heights[list(side)]) for side in (one, other)) - saddle
     short = sum(shortness(*pair) for pair in across) / constants.SHORT_SHARE
     gap = constants.GAP_WEIGHT * math.log((len(across) + k) / (short + 1))
-    depth = fall * min(filled / dimension, 1) + math.log(overlap(mutual) / overlap(across)) + gap
+    parted = constants.OVERLAP_WEIGHT * math.log(overlap(mutual) / overlap(across))
+    depth = fall * min(filled / dimension, 1) + parted + gap
     thin = constants.THIN_DOUBT * max(2 - filled, 0) / (1 + len(across) / k**2)
     doubt = constants.DOUBT * math.sqrt(math.log(len(both)) / k) + thin
     return depth, doubt * max(noise(list(one)), noise(list(other)))

@@ -5,7 +5,7 @@ from numpy.testing import assert_array_equal
 import covey
 from covey.neighbors.cells import OVERLAP, build_cells, memberships, search_cells
 from covey.neighbors.copies import originals, sketch
-from covey.neighbors.distinct import fingerprints
+from covey.neighbors.hashes import fingerprints
 from tests.naive import neighbors as naive
 
 

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import covey
 from covey.cfplus.fit import cluster_batches
 from covey.cfplus.params import CFPlusParams
-from covey.cfplus.wide.sample import Sample
+from covey.cfplus.summary.sample import Sample
 from covey.io.models import read_model
-from covey.neighbors.distinct import fingerprints
+from covey.neighbors.hashes import fingerprints
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import build_tree
 from tests.engines.support import fit_cfplus

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.cfplus.cores import hosts_of
-from covey.cfplus.erc import are_linked, link_components
+from covey.cfplus.erc import link_components
+from covey.cfplus.links import mutual_links
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.tree.build import build_tree as build_cf_tree
 from covey.cfplus.tree.entries import Entries
-from covey.core.arrays import Indices, Labels, Mask
+from covey.core.arrays import Indices, Labels
 from covey.core.errors import TooFewClusters
 from covey.core.labels import NOISE, relabel
 from covey.core.params import Auto
@@ -19,7 +20,6 @@ from covey.hierarchy.borders import NodeGraph
 from covey.hierarchy.constants import (
     FEWEST_NEIGHBORS,
     MOST_NEIGHBORS,
-    fewest_links,
     usual_neighbors,
 )
 from covey.hierarchy.density import survey
@@ -28,7 +28,7 @@ from covey.hierarchy.grow import SLACK, flat_tree, tree_of_nodes
 from covey.hierarchy.tree import ClusterTree
 from covey.hierarchy.valleys import Rules
 from covey.neighbors.search import search_own
-from covey.neighbors.shared import NOT_MUTUAL, Shared, count_shared
+from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import Tree, build_tree
 
 
@@ -83,9 +83,8 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
     nodes = entries.take(tree.order)
     neighbors = search_own(tree, _list_length(nodes)).indices
     around, shared = survey(nodes.means, nodes.weights, neighbors), count_shared(neighbors)
-    linked = are_linked(nodes, neighbors, threshold)
-    core = _keep_mutual(neighbors, shared, linked)
-    core &= (_count(linked) > 0) | (nodes.weights >= params.min_cluster_size * SLACK)
+    least = params.min_cluster_size * SLACK
+    linked, core = mutual_links(nodes, neighbors, shared, threshold, least)
     graph = NodeGraph(nodes.means, nodes.weights, around, core, neighbors, shared, linked)
     field = field_of(graph, params.metric, params.seeks_background)
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
@@ -101,27 +100,7 @@ def _list_length(nodes: Entries) -> int:
     """Entries that mostly hold several places make do with half a list, which is sharper."""
     most = MOST_NEIGHBORS // (2 if np.median(nodes.spreads) > 0 else 1)
     # Among a few rows the list can hold them all, as the threshold keeps them apart.
-    return max(min(usual_neighbors(nodes.size), most), FEWEST_NEIGHBORS)
-
-
-def _keep_mutual(neighbors: Labels, shared: Shared, linked: Mask) -> Mask:
-    """Cut the links that are not mutual, in place, and return which entries are core.
-
-    An entry that few list in return is the border of a linked core one, if there is one.
-    """
-    is_mutual = shared != NOT_MUTUAL
-    mutual = linked & is_mutual
-    core: Mask = (_count(is_mutual) >= fewest_links(shared.shape[1])) & (_count(mutual) > 0)
-    lone = np.flatnonzero(~core)
-    to_cores = linked[lone] & core[neighbors[lone]]
-    core[lone] = _count(to_cores) == 0
-    mutual[lone] |= to_cores
-    linked[:] = mutual
-    return core
-
-
-def _count(links: Mask) -> Indices:
-    return np.asarray(np.einsum("ij->i", links.view(np.uint8)))  # `sum` is slow on short rows
+    return max(min(usual_neighbors(*nodes.means.shape), most), FEWEST_NEIGHBORS)
 
 
 def _observation(entries: Entries) -> float:

@@ -13,13 +13,12 @@ import numpy as np
 
 from covey.cfplus.summary.grid import MAX_DIMENSIONS
 from covey.cfplus.tree.build import CFTree, Index
-from covey.cfplus.tree.entries import Entries
 from covey.cfplus.tree.nodes import square_between
 from covey.cfplus.tree.search import Hits, make_hits, within
-from covey.core.arrays import Floats, Indices, Labels, Mask, Points
+from covey.core.arrays import Floats, Indices, Points
 from covey.core.unionfind import components_of
 from covey.jit.decorators import inline, kernel
-from covey.jit.threads import parallel_map, parallel_stream, spans
+from covey.jit.threads import parallel_stream, spans
 
 
 class LinkBlock(NamedTuple):
@@ -39,18 +38,6 @@ def link_components(tree: CFTree, threshold: float) -> Indices:
     segment_ends = np.minimum.accumulate(ends[::-1])[::-1].copy()
     blocks = _refine(tree, threshold, segments, segment_ends)
     return components_of(size, ((links.first, links.second) for links in blocks))
-
-
-def are_linked(entries: Entries, neighbors: Labels, threshold: float) -> Mask:
-    """Return which of its listed neighbours each entry is linked to."""
-    linked, radii = np.empty(neighbors.shape, np.bool_), entries.radii
-    parallel_map(
-        lambda span: _link_lists(
-            entries.means, radii, threshold, neighbors, span.start, linked[span]
-        ),
-        spans(len(linked), 1 << 13),
-    )
-    return linked
 
 
 def _partition(tree: CFTree, threshold: float) -> LinkBlock:
@@ -86,26 +73,15 @@ def _refine(
 
 
 @inline
-def _linked(square: float, first_radius: float, second_radius: float, threshold: float) -> bool:
+def is_linked(square: float, first_radius: float, second_radius: float, threshold: float) -> bool:
     return bool(np.sqrt(square) - (first_radius + second_radius) <= threshold)
-
-
-@kernel
-def _link_lists(
-    means: Points, radii: Floats, threshold: float, neighbors: Labels, first: int, linked: Mask
-) -> None:
-    for node in range(first, first + len(linked)):
-        for place in range(linked.shape[1]):
-            other = np.uint32(neighbors[node, place])
-            square = square_between(means[node], means[other])
-            linked[node - first, place] = _linked(square, radii[node], radii[other], threshold)
 
 
 @kernel
 def _link_to_next(means: Points, radii: Floats, threshold: float, squares: Floats) -> None:
     for position in range(len(squares)):
         square = square_between(means[position], means[position + 1])
-        linked = _linked(square, radii[position], radii[position + 1], threshold)
+        linked = is_linked(square, radii[position], radii[position + 1], threshold)
         squares[position] = square if linked else -1.0
 
 
@@ -131,5 +107,5 @@ def _query(
         for hit in range(count, found):
             other, square = hits.positions[hit], hits.squares[hit]
             first[count], hits.positions[count], hits.squares[count] = position, other, square
-            count += _linked(square, radius, radii[other], threshold)
+            count += is_linked(square, radius, radii[other], threshold)
     return stop, count

@@ -13,18 +13,18 @@ from covey.cfplus.model import CFPlusModel
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
 from covey.cfplus.summary.compact import compacted
-from covey.cfplus.summary.sample import PointSample
+from covey.cfplus.summary.sample import Sample
 from covey.cfplus.summary.stream import Stream
 from covey.cfplus.summary.summariser import chunk_rows
 from covey.cfplus.summary.summary import ANCHOR_ROWS, NO_ROWS, Summary
 from covey.cfplus.wide.fit import wide_model
 from covey.cfplus.wide.summary import may_be_wide, wide_summary
-from covey.core.arrays import Floats, Labels, Points, Rows, regrouped
+from covey.core.arrays import Floats, Labels, Rows, regrouped
 from covey.core.errors import CoveyError
 from covey.core.labels import relabel, relabelled
-from covey.core.metrics import dimensions
 from covey.core.table import NO_WEIGHTS, ClusterTable, Totals, measure_clusters
 from covey.jit.threads import thread_count
+from covey.neighbors.tree import Stored
 
 Read = Callable[[], Iterable[Rows]]
 
@@ -151,11 +151,9 @@ def _head(read: Read) -> Rows:
 def _begin(read: Read, head: Rows, params: CFPlusParams, weights: Floats) -> Summary:
     """Return an empty summary with its threshold and grid settled."""
 
-    def draw(size: int) -> Points:
-        sample = PointSample.empty(size, dimensions(head.shape[1], params.metric))
-        for rows in read():
-            sample = sample.plus(rows, params.metric, weights)
-        return sample.points
+    def draw(size: int) -> Stored:
+        empty = Sample(params.metric, size=size)
+        return reduce(lambda sample, rows: sample.plus(rows, weights), read(), empty).points
 
     threshold = choose_threshold(draw, params) if params.threshold == "auto" else params.threshold
     return Summary.start(head, float(threshold), params, weights)

@@ -54,9 +54,12 @@ class CFPlusModel(TreeModel):
     ) -> "CFPlusModel":
         """Unless they are cells, the entries are put in the order in which they win ties."""
         assert stream.summary is not None
-        order = np.arange(entries.size) if grid else coordinate_order(entries.means)
-        parts = stream, stream.summary.summariser.distance, found.min_samples, entries.take(order)
-        return cls(*parts, grid=grid, leaves=found.leaves[order], hierarchy=found.hierarchy)
+        leaves = found.leaves
+        if grid is None:
+            order = coordinate_order(entries.means)
+            entries, leaves = entries.take(order), leaves[order]
+        parts = stream, stream.summary.summariser.distance, found.min_samples, entries
+        return cls(*parts, grid=grid, leaves=leaves, hierarchy=found.hierarchy)
 
     @property
     def params(self) -> CFPlusParams:

@@ -12,7 +12,7 @@ import numpy as np
 from covey.cfplus.constants import HALVINGS, LINK_MARGIN, LINKED_SHARE
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.summary.summary import NO_ROWS
-from covey.core.arrays import Floats, Points
+from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord
 from covey.core.params import MIN_CLUSTER_SIZE
@@ -20,9 +20,9 @@ from covey.hierarchy.constants import CLUMPED, CUT, SAMPLE_SIZE, usual_neighbors
 from covey.hierarchy.density import survey_lists
 from covey.hierarchy.field import Field, FieldSample, read_field
 from covey.neighbors.search import search_own
-from covey.neighbors.tree import build_tree
+from covey.neighbors.tree import Stored, build_tree
 
-Draw = Callable[[int], Points]
+Draw = Callable[[int], Stored]
 """Returns so many of the distinct points, or all if there are fewer, by rising hash."""
 
 _MOST_VALUES = 1 << 23
@@ -51,15 +51,16 @@ def choose_threshold(draw: Draw, params: CFPlusParams) -> float:
     return float(from_chord(chord, params.metric))
 
 
-def _radii(points: Points, params: CFPlusParams) -> tuple[Floats, bool]:
+def _radii(points: Stored, params: CFPlusParams) -> tuple[Floats, bool]:
     """Return k-distances (Ester et al. 1996) in a sample's clusters, and if it resolves those."""
     if len(points) == 1:
         return 1e-6 * np.abs(points).max(axis=1).clip(1e-100), True
     tree, ones = build_tree(points), np.ones(len(points))
     probes = np.flatnonzero(tree.order < SAMPLE_SIZE)
-    found = search_own(tree, usual_neighbors(len(points)), with_squares=True, positions=probes)
+    found = search_own(tree, usual_neighbors(*points.shape), with_squares=True, positions=probes)
     around = survey_lists(found.squares, found.indices, ones, ones)
-    sample, k = FieldSample(tree.points[probes], ones[probes], around), found.indices.shape[1]
+    sample = FieldSample(tree.points[probes].astype(float), ones[probes], around)
+    k = found.indices.shape[1]
     field = read_field(sample, k, params.metric, params.seeks_background)
     radii = np.sqrt(found.squares[:, min(MIN_CLUSTER_SIZE - 1, k) - 1]).clip(1e-150)
     if field.background:

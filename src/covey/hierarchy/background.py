@@ -1,8 +1,8 @@
 """The background: rows that lie between the clusters and belong to none.
 
-Seen by height, a background is a plateau: much of the space lies within a narrow band, fewer rows
-lie just above it, and others stand well clear. The tail of a Gaussian is no plateau, as each band
-holds more rows than the one below. The level is a quadratic in the coordinates, so it can slope or
+Seen by height, a background is a plateau: much of the space lies within a narrow band, hardly any
+rows lie below it, and others stand well clear. The tail of a Gaussian is no plateau, as it goes on
+downwards. The level is a quadratic in the coordinates, so it can slope or
 fade. A group above it is a cluster if it passes the spatial scan test (Kulldorff 1997).
 """
 
@@ -13,14 +13,15 @@ import numpy as np
 from covey.core.arrays import Floats, Mask, Points
 from covey.hierarchy.constants import (
     BAND,
+    CLEAR_CONTRAST,
     CLUMPED,
     HOLE,
     LEAST_CONTRAST,
+    LEAST_FILLED,
     MOST_BELOW,
     MOST_NEIGHBORS,
-    MOST_SKIRT,
 )
-from covey.hierarchy.density import rounded
+from covey.hierarchy.density import Neighborhoods, dimension_of, rounded
 from covey.neighbors.search import search
 from covey.neighbors.tree import Stored, build_tree
 
@@ -56,9 +57,10 @@ class Background(NamedTuple):
 
 
 def find_background(
-    points: Points, weights: Floats, heights: Floats, k: int, dimension: float
+    points: Points, weights: Floats, around: Neighborhoods, k: int, dimension: float, axes: int
 ) -> Background | None:
     """Return the background of a sample of nodes that each list k neighbours, if it has one."""
+    heights = around.sharp_heights(dimension)
     order = np.argsort(heights, kind="stable")
     points, weights, heights = points[order], weights[order], heights[order]
     level = _widest_plateau(heights, weights, k)
@@ -66,10 +68,13 @@ def find_background(
         return None
     background = _fit_level(points, weights, heights, level)
     excess = heights - background.levels(points)
-    believed = _is_plateau(excess, weights, k) and _surrounds(points, excess, k, dimension)
-    # Tiny dense clusters, each a few heavy nodes, lie as evenly as a background does.
-    is_light = believed and background.unit <= CLUMPED * weights[excess > 2 * BAND].mean()
-    return background if is_light else None
+    if not (_is_plateau(excess, weights, k) and _surrounds(points, excess, k, dimension)):
+        return None
+    # Tiny dense clusters, each a few heavy nodes, lie as evenly as a background does. So do the
+    # sparse parts of a scan, but they are surfaces, and fill no space.
+    is_light = background.unit <= CLUMPED * weights[excess > 2 * BAND].mean()
+    filled = dimension_of(around.near_spreads[order[np.abs(excess) < BAND]].mean())
+    return background if is_light and (axes <= 2 or filled > LEAST_FILLED) else None
 
 
 def _widest_plateau(heights: Floats, weights: Floats, k: int) -> float | None:
@@ -99,13 +104,12 @@ def _fit_level(points: Points, weights: Floats, heights: Floats, level: float) -
 
 
 def _is_plateau(excess: Floats, weights: Floats, k: int) -> bool:
-    below, plateau, skirt, clear = np.bincount(
-        np.digitize(excess, [-BAND, BAND, 3 * BAND]), weights, 4
-    )
-    above = excess > 2 * BAND
-    contrast = LEAST_CONTRAST * np.sqrt(max(MOST_NEIGHBORS / k, 1))  # short lists stray further
+    bands = np.digitize(excess, [-BAND, BAND, 2 * BAND, 3 * BAND])
+    below, plateau, skirt, _, clear = np.bincount(bands, weights, 5)
+    above, contrast = bands > 2, CLEAR_CONTRAST if skirt > plateau else LEAST_CONTRAST
+    contrast *= np.sqrt(max(MOST_NEIGHBORS / k, 1))  # short lists stray further
     stands_clear = clear > 0 and weights[above] @ (excess[above] - contrast) > 0
-    return bool(stands_clear and below < MOST_BELOW * plateau and skirt < MOST_SKIRT * plateau)
+    return bool(stands_clear and below < MOST_BELOW * plateau)
 
 
 def _surrounds(points: Points, excess: Floats, k: int, dimension: float) -> bool:

@@ -43,12 +43,12 @@ class BasinGraph(NamedTuple):
 
 
 def find_basins(graph: NodeGraph, field: Field, climbs: bool = True) -> BasinGraph:
-    """Return the basins and their borders. Without `climbs` each core node is a basin.
+    """Return the basins and their borders. Without `climbs` each node is a basin.
 
     A climb also ends at a node of another partition. The background's links are cut, in place.
     """
     points, weights, around, core, neighbors, shared, linked = graph
-    k, core = shared.shape[1], core.copy()
+    k, core = shared.shape[1], core.copy() if climbs else weights > 0
     heights, sharp, expected, longest = np.zeros((4, len(core)))
 
     def measure(span: slice) -> None:

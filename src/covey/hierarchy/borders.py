@@ -32,7 +32,7 @@ class NodeGraph(NamedTuple):
     linked: Mask  # which neighbours it may join
 
     def blocks(self) -> list[slice]:
-        return spans(len(self.shared), (1 << 17) // (self.shared.shape[1] + 1) + 1)
+        return spans(len(self.shared), 100_000 // (self.shared.shape[1] + 1) + 1)
 
 
 class Borders(NamedTuple):

@@ -14,31 +14,33 @@ CLUMPED = 1.25  # how far a measure of clumping must exceed that of an even scat
 CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for all
 
 # The valley test
-GAP_WEIGHT = 0.22  # lists reach across the gap between two lines, but no short link does
+OVERLAP_WEIGHT = 1.4  # shared neighbours are counted along a whole border, and so stray the least
+GAP_WEIGHT = 0.13  # lists reach across the gap between two lines, but no short link does
 SHORT_SHARE = 0.067  # of the links across a border in even density, as `borders` weighs them
-DOUBT = 1.6  # times the root of log(nodes on both sides) / neighbours: the depth of chance valleys
-THIN_DOUBT = 1.6  # more in a curve, as no path leads around a chance gap in it
-SMOOTH = 8.0  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
+DOUBT = 2.4  # times the root of log(nodes on both sides) / neighbours: the depth of chance valleys
+THIN_DOUBT = 1.4  # more in a curve, as no path leads around a chance gap in it
+SMOOTH = 6.7  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
 
 # The choice of clusters
-PEAK_CREDIT = 2.3  # so that Gaussians which touch are not taken for parts of one object
+PEAK_CREDIT = 2.0  # so that Gaussians which touch are not taken for parts of one object
 MOST_CREDIT = 2.0  # times a group's own life, so that the arcs between chance valleys earn little
 
 # The background, in logarithms of density
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations
 CUT = 1.3  # above the background, where clusters begin; lower, chance clumps chain them together
-MOST_SKIRT = 2.0  # rows in the band above the plateau for each in it; a Gaussian's tail has 3
-MOST_BELOW = 0.155  # and in all that lies below it, where a Gaussian's tail has 0.4
+MOST_BELOW = 0.155  # rows below the plateau for each in it; a Gaussian's tail has 0.4
 LEAST_CONTRAST = 1.62  # of the foreground; the tops of touching Gaussians stand lower
+CLEAR_CONTRAST = 2.05  # if the rows grow from the plateau up, as they do in a Gaussian's tail too
 LEAST_FILLED = 2.8  # dimensions, in a space of three or more; an even scatter shows 2.9 to 3
 HOLE = 4.0  # rows that the plateau would have put in a hole; chance makes one such in 50
 LONGEST_LINK = 1.3  # in the radii of its ends; longer ones take in the background around a cluster
 
 
-def usual_neighbors(n_nodes: int) -> int:
-    """Return how many neighbours each node should list."""
+def usual_neighbors(n_nodes: int, dimensions: int = 2) -> int:
+    """Return how many neighbours each node should list. On a line, any gap cuts a short list."""
+    wanted = NEIGHBORS_PER_ROOT * math.sqrt(n_nodes) * max(2 / dimensions, 1)
     fewest = min(FEWEST_NEIGHBORS, (n_nodes - 1) // 2)
-    return max(min(round(NEIGHBORS_PER_ROOT * math.sqrt(n_nodes)), MOST_NEIGHBORS), fewest, 1)
+    return max(min(round(wanted), MOST_NEIGHBORS, n_nodes // 2), fewest, 1)
 
 
 def fewest_links(k: int) -> int:

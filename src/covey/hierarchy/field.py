@@ -8,10 +8,10 @@ from covey.core.arrays import Floats, Points
 from covey.core.params import Metric, Timed
 from covey.hierarchy.background import Background, find_background
 from covey.hierarchy.borders import NodeGraph
-from covey.hierarchy.constants import BAND, CLUMPED, CLUMPED_SHARE, LEAST_FILLED, SAMPLE_SIZE
+from covey.hierarchy.constants import CLUMPED, CLUMPED_SHARE, SAMPLE_SIZE
 from covey.hierarchy.density import Neighborhoods, dimension_of
 from covey.neighbors.dimension import FEW_DIMENSIONS
-from covey.neighbors.distinct import hashes_of, lowest_hashes
+from covey.neighbors.hashes import hashes_of, lowest_hashes
 
 
 class FieldSample(NamedTuple):
@@ -48,11 +48,7 @@ def read_field(sample: FieldSample, k: int, metric: Metric, seeks_background: bo
     dimension = min(float(dimension_of(_median(around.near_spreads))), axes, FEW_DIMENSIONS)
     if not seeks_background:
         return Field(dimension, axes, None)
-    heights = around.sharp_heights(dimension)
-    background = find_background(points, weights, heights, k, dimension)
-    if background and axes > 2:  # the sparse parts of a scan are surfaces, and fill no space
-        spreads = around.near_spreads[np.abs(heights - background.levels(points)) < BAND]
-        background = background if dimension_of(spreads.mean()) > LEAST_FILLED else None
+    background = find_background(points, weights, around, k, dimension, axes)
     # Even along a curve, a whole list reaches only twice as far as its nearer half.
     jumps = around.radii - around.near_radii > np.log(2 * CLUMPED)
     return Field(dimension, axes, background, not background and jumps.mean() > CLUMPED_SHARE)

@@ -24,11 +24,11 @@ def find_gaps(points: Stored, groups: Indices) -> tuple[Indices, Floats]:
     while len(searched) and groups.min() < groups.max():
         tree = build_tree(points, searched)
         found = search_own(tree, _NEIGHBORS, with_squares=True)
-        ends = np.stack(np.broadcast_arrays(tree.order[:, None], tree.order[found.indices]), -1)
-        apart = groups[ends[..., 0]] != groups[ends[..., 1]]
-        pairs.append(ends[apart])
-        squares.append(found.squares[apart])
-        if len(np.unique(groups[searched])) == len(searched):  # each group has seen its nearest
+        own = groups[tree.order]
+        starts, places = np.nonzero(own[found.indices] != own[:, None])
+        pairs.append(tree.order[np.column_stack([starts, found.indices[starts, places]])])
+        squares.append(found.squares[starts, places])
+        if np.bincount(own).max() == 1:  # each group has seen its nearest
             groups = components(groups.max() + 1, *groups[np.concatenate(pairs)].T)[groups]
         searched = searched[np.argsort(groups[searched], kind="stable")]
         ranks = np.arange(len(searched)) - np.searchsorted(groups[searched], groups[searched])

@@ -8,6 +8,7 @@ from covey.core.labels import NOISE, relabel
 from covey.core.unionfind import components
 from covey.hierarchy.basins import EXPECTED, ROWS, Basins, find_basins
 from covey.hierarchy.borders import Borders, NodeGraph, combine_borders
+from covey.hierarchy.constants import BAND
 from covey.hierarchy.field import Field
 from covey.hierarchy.gaps import find_gaps, with_roots_joined
 from covey.hierarchy.select import joins_within_clusters
@@ -21,9 +22,8 @@ SLACK = 1 - 1e-9  # for weights that are shares
 def tree_of_nodes(graph: NodeGraph, field: Field, rules: Rules) -> tuple[Labels, ClusterTree]:
     """Return the leaf of each node in memory or NOISE, and the tree."""
     found = find_basins(graph, field)
-    if len(found.peak_nodes) < (wanted := rules.n_clusters or 0):
-        core = graph.core | (np.count_nonzero(graph.core) < wanted)
-        found = find_basins(graph._replace(core=core), field, climbs=False)
+    if len(found.peak_nodes) < (rules.n_clusters or 0):
+        found = find_basins(graph, field, climbs=False)
     leaves, tree = grow_tree(found.basins, found.borders, field, rules, len(graph.points))
     return relabel(found.basin_of_node, leaves), tree
 
@@ -91,15 +91,19 @@ def _join_leaves(
         for each in (merged.crossed, merged.kept)
     )
     inner, outer = (leaves[np.column_stack(each[:2])] for each in (crossed, kept))
-    names, groups = np.unique(merged.groups[is_leaf], return_inverse=True)
-    bridges = rules.bridges and not field.background
+    names, firsts, groups = np.unique(merged.groups[is_leaf], True, True)
+    bridges, peaks = rules.bridges and not field.background, basins.peaks[is_leaf]
     # With no valley between any two groups, and no bridge, there is nothing to choose.
     chooses = rules.valley > 0 and len(names) > 2 and (bridges or len(outer) > 0)
-    gaps, lengths = find_gaps(basins.peaks[is_leaf], groups if chooses else 0 * groups)
+    levels = kept.heights - kept.depths + kept.needed
+    if field.background and chooses:  # every group ends at the top of the plateau
+        gaps = np.column_stack([firsts[:-1], firsts[1:]])
+        floor = np.median(field.background.levels(basins.peaks)) + BAND
+        levels = np.append(levels.clip(floor), np.full(len(gaps), floor))
+    else:
+        gaps, lengths = find_gaps(peaks, groups if chooses else 0 * groups)
+        levels = np.append(levels, -field.dimension * np.log(lengths.clip(1e-300)))
     pairs = np.concatenate([outer, gaps])
-    levels = np.concatenate(
-        [kept.heights - kept.depths + kept.needed, -field.dimension * np.log(lengths.clip(1e-300))]
-    )
     order = np.argsort(-levels, kind="stable")
     children, used = link(len(names), groups[pairs[order]])
     order = order[used]

@@ -99,8 +99,8 @@ class TreeModel(ABC):
     def firmness(self) -> Floats:
         """For each node, the usual spacing of its cluster over its own, up to 1; 0 for noise."""
         spacings = rounded(np.log(self._neighborhoods[1].clip(1e-300, 1e300)))
-        weights = np.ceil(self.nodes.weights / self.nodes.weights.max() * STEPS)  # for exact sums
-        places = self.labels - NOISE
+        weights, places = self.nodes.weights, self.labels - NOISE
+        weights = np.ceil(weights / weights.max() * STEPS)  # for exact sums
         usual = np.bincount(places, weights * spacings) / np.bincount(places, weights).clip(1e-300)
         return np.asarray(np.exp((usual[places] - spacings).clip(max=0)) * (places > 0))
 

@@ -3,8 +3,8 @@
 This is persistence-based merging (ToMATo, Chazal et al. 2013) on pooled evidence. A valley's depth
 adds up how far the density falls from the lower peak to the highest saddle; how much less
 neighbours share across it than inside (Jarvis and Patrick 1973); and how few of the links across it
-are short. Two groups stay apart if that is more than `valley` asks for, by more than counting noise
-explains. Each group joins across its highest saddle first.
+are short. Two groups stay apart if that exceeds what `valley` asks for and what counting noise
+explains, added in quadrature. Each group joins across its highest saddle first.
 """
 
 import math
@@ -27,7 +27,14 @@ from covey.hierarchy.basins import (
     Basins,
 )
 from covey.hierarchy.borders import CROSSINGS, LINKS, OVERLAPS, SHORTNESS, Borders
-from covey.hierarchy.constants import DOUBT, GAP_WEIGHT, SHORT_SHARE, SMOOTH, THIN_DOUBT
+from covey.hierarchy.constants import (
+    DOUBT,
+    GAP_WEIGHT,
+    OVERLAP_WEIGHT,
+    SHORT_SHARE,
+    SMOOTH,
+    THIN_DOUBT,
+)
 from covey.hierarchy.density import filled_dimension
 from covey.jit.decorators import inline, kernel
 
@@ -79,6 +86,7 @@ class _Test(NamedTuple):
     doubt: float
     thin_doubt: float
     smooth: float
+    overlap_weight: float
     gap_weight: float
     short_share: float
 
@@ -101,8 +109,9 @@ def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rule
     borders = Borders._make(part.take(order, axis=0) for part in borders)
     valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
     asked = -math.log(rules.valley) if rules.valley else math.inf
-    known, tuned = (rules.n_neighbors, dimension, rules.unit), (THIN_DOUBT, SMOOTH, GAP_WEIGHT)
-    test = _Test._make(map(float, (*known, rules.fewest_rows, asked, DOUBT, *tuned, SHORT_SHARE)))
+    known = rules.n_neighbors, dimension, rules.unit, rules.fewest_rows, asked
+    tuned = DOUBT, THIN_DOUBT, SMOOTH, OVERLAP_WEIGHT, GAP_WEIGHT, SHORT_SHARE
+    test = _Test._make(map(float, (*known, *tuned)))
     live, states = np.arange(len(order)), np.zeros(len(order), np.int8)
     slots = np.empty(2 << len(order).bit_length(), np.int64)
     _merge(groups, borders, valleys, test, live, states, slots)
@@ -209,12 +218,13 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     inside = (one[SHARED] + other[SHARED]) / (one[PAIRS] + other[PAIRS]) + 2
     overlap = np.log(inside / (across[OVERLAPS] / across[CROSSINGS] + 2))
     gap = np.log((across[CROSSINGS] + test.k) / (across[SHORTNESS] / test.short_share + 1))
-    depth = fall * min(filled / test.dimension, 1) + overlap + test.gap_weight * gap
+    depth = fall * min(filled / test.dimension, 1)
+    depth += test.overlap_weight * overlap + test.gap_weight * gap
 
     thin = max(2 - filled, 0) / (1 + across[CROSSINGS] / test.k**2)
     chance = test.doubt * np.sqrt(np.log(nodes) / test.k) + test.thin_doubt * thin
     doubt = max(_noise(one, test), _noise(other, test)) * chance
-    valleys.depths[border], valleys.needed[border] = depth, test.asked + doubt
+    valleys.depths[border], valleys.needed[border] = depth, np.hypot(test.asked, doubt)
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
     valleys.rows[border] = min(one[ROWS], other[ROWS])
     if valleys.rows[border] < test.fewest_rows:

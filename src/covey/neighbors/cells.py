@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from covey.core.arrays import Indices, Labels, distinct_values, for_kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.candidates import NOBODY, Found, new_found
-from covey.neighbors.distinct import fingerprints, lowest_hashes
 from covey.neighbors.flat import TILE, pack_panels, search_panels
+from covey.neighbors.hashes import fingerprints, lowest_hashes
 from covey.neighbors.tree import Stored
 
 CELL = 256  # points for each centre; small cells with much overlap find the most for their cost

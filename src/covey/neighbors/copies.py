@@ -15,7 +15,8 @@ from covey.core.arrays import Floats, Indices, Points, for_kernel
 from covey.core.metrics import BLOCK_VALUES
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_map, spans
-from covey.neighbors.distinct import Distinct, fingerprints
+from covey.neighbors.distinct import Distinct
+from covey.neighbors.hashes import fingerprints
 from covey.neighbors.tree import Stored, tree_of_ordered
 
 TOLERANCE = 2.0**-10  # of a neighbourhood's radius: about the precision of float16

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.core.arrays import Floats, Points, Rows
-from covey.core.metrics import embed, map_blocks
+from covey.core.metrics import embed
 from covey.core.params import Metric
-from covey.neighbors.distinct import fingerprints, lowest_hashes
+from covey.neighbors.hashes import fingerprints, lowest_hashes, row_fingerprints
 from covey.neighbors.search import search_own
 from covey.neighbors.tree import Stored, build_tree
 
@@ -59,7 +59,7 @@ def extent_of_rows(rows: Rows, metric: Metric) -> Extent:
     """Measure the points of some rows. Few columns cost nothing, and count as no extent."""
     if metric == "geo" or rows.shape[1] <= FEW_DIMENSIONS or len(rows) <= FEW_DIMENSIONS:
         return Extent(0.0, 0.0)
-    hashes = np.concatenate(list(map_blocks(lambda points, _: fingerprints(points), rows, metric)))
+    hashes = row_fingerprints(rows, metric)
     return extent_of(embed(rows[lowest_hashes(hashes, SAMPLE)], metric))
 
 

@@ -10,8 +10,8 @@ from covey.core.errors import CoveyError
 from covey.core.metrics import BLOCK_VALUES, dimensions, embed, map_blocks
 from covey.core.params import Metric
 from covey.jit.decorators import inline, kernel
-from covey.jit.lanes import bits_of
 from covey.jit.threads import parallel_map, spans
+from covey.neighbors.hashes import sorted_by_hash, write_hashes
 from covey.neighbors.tree import (
     FEW_COLUMNS,
     INDEX_BITS,
@@ -23,9 +23,6 @@ from covey.neighbors.tree import (
     take_rows,
     tree_of_ordered,
 )
-
-HASHES = 1 << 32
-_ODD = 0x2545_F491_4F6C_DD1D  # any large odd number mixes bits
 
 
 class Distinct(NamedTuple):
@@ -74,46 +71,8 @@ def first_copies(points: Points) -> Labels:
     return _find_copies(*_embed_and_hash(points, "euclidean"))[0]
 
 
-def fingerprints(points: Stored) -> NDArray[np.uint64]:
-    """Return 64 bits for each point, as if at random but the same for copies."""
-    hashes = np.empty(len(points), np.int64)
-    parallel_map(
-        lambda span: _write_hashes(for_kernel(points[span], np.float64), hashes[span]),
-        spans(len(points), BLOCK_VALUES // points.shape[1] + 1),
-    )
-    return hashes.view(np.uint64)
-
-
-def hashes_of(points: Stored) -> Indices:
-    """Return the leading bits of each point's fingerprint, as a number below HASHES."""
-    hashes = fingerprints(points)
-    hashes >>= 32
-    return hashes.view(np.int64)
-
-
-def lowest_hashes(hashes: NDArray[Any], size: int) -> Indices:
-    """Return where the `size` lowest distinct hashes first occur, in rising order of hash."""
-    return np.minimum.reduceat(*lowest_runs(hashes, size))
-
-
-def lowest_runs(hashes: NDArray[Any], size: int) -> tuple[Indices, Indices]:
-    """Return where the `size` lowest distinct hashes occur, rising, and where each run starts."""
-    taken = size + size // 8
-    while True:
-        last = np.partition(hashes, taken)[taken] if taken < len(hashes) else hashes.max(initial=0)
-        low = np.flatnonzero(hashes <= last)
-        order = low[np.argsort(hashes[low])]
-        rising, is_first = hashes[order], np.ones(len(order), np.bool_)
-        is_first[1:] = rising[1:] != rising[:-1]
-        if len(starts := np.flatnonzero(is_first)) > size:
-            return order[: starts[size]], starts[:size]
-        if len(low) == len(hashes):
-            return order, starts
-        taken = 8 * len(low)
-
-
 def _find_copies(points: Stored, keys: Indices) -> tuple[Labels, int]:
-    keys.sort()
+    keys = sorted_by_hash(keys)
     firsts = np.arange(len(keys), dtype=np.int32)
     repeats = parallel_map(
         lambda span: _match_copies(points, keys[span], firsts), _whole_runs(keys, 1 << 17)
@@ -133,7 +92,7 @@ def _embed_and_hash(rows: Rows, metric: Metric, rough: bool = False) -> tuple[St
         if not ready:
             points[span] = block
         rounded = metric != "euclidean" and dtype != np.float64
-        _write_hashes(points[span].astype(np.float64) if rounded else block, keys[span])
+        write_hashes(points[span].astype(np.float64) if rounded else block, keys[span])
         keys[span] = (keys[span] & ~INDEX_BITS) | np.arange(span.start, span.stop)
 
     list(map_blocks(take_in, rows, metric))
@@ -151,19 +110,9 @@ def _embed_in_order(rows: Rows, order: Indices, metric: Metric, dtype: DTypeLike
 
 def _whole_runs(keys: Indices, size: int) -> list[slice]:
     """Cut sorted keys into spans that keep equal hashes together."""
-    edges = [*np.unique(np.searchsorted(keys, keys[::size] & ~INDEX_BITS)), len(keys)]
+    firsts = (keys[::size] & ~INDEX_BITS).view(np.uint64)
+    edges = [*np.unique(np.searchsorted(keys.view(np.uint64), firsts)), len(keys)]
     return list(map(slice, edges, edges[1:]))
-
-
-@kernel
-def _write_hashes(points: Points, hashes: Indices) -> None:
-    for row in range(len(points)):
-        mixed = 0
-        for column in range(points.shape[1]):
-            bits = bits_of(points[row, column] + 0.0)  # adding zero turns -0.0 into 0.0
-            bits = (bits ^ (bits >> 32) ^ (column << 20)) * _ODD
-            mixed += (bits ^ (bits >> 29)) * _ODD
-        hashes[row] = mixed
 
 
 @kernel

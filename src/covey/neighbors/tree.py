@@ -6,7 +6,7 @@ are the nodes FAN * i + 1 to FAN * i + FAN, so the tree needs no pointers.
 """
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,7 @@ _SAMPLE = 32  # points that choose a node's splitting column
 _SUBTREE = LEAF << 10  # points that one task orders all the way down
 INDEX_BITS = (1 << 32) - 1
 
+Number = TypeVar("Number", int, float)
 Stored = NDArray[Any]
 """Points as a tree keeps them: C-contiguous float64, or float32 if that loses nothing."""
 
@@ -89,19 +90,11 @@ def spatial_order(points: Stored, rows: Indices | None = None) -> Indices:
     size = LEAF
     while size < len(keys):
         size *= 2
+    # A large cell is split twice along one column, as reading its scattered points is slow.
     while size > _SUBTREE:
-        parallel_map(
-            partial(_quarter, points, size), [keys[span] for span in spans(len(keys), size)]
-        )
+        parallel_map(partial(_split, points, keys, size, size // 4, 2), spans(len(keys), size))
         size //= 4
-
-    def finish(span: slice) -> None:
-        for shift in range((size // LEAF).bit_length() - 1):
-            _write_keys(points, keys[span], size >> shift, np.empty((2, points.shape[1])))
-            _halve(keys[span], size >> shift)
-        keys[span] &= INDEX_BITS
-
-    parallel_map(finish, spans(len(keys), size))
+    parallel_map(partial(_split, points, keys, size, LEAF, 1), spans(len(keys), size))
     return keys
 
 
@@ -111,45 +104,66 @@ def check_size(points: NDArray[Any]) -> None:
         raise CoveyError(f"One machine searches at most {MOST_POINTS:,} points. Use an engine.")
 
 
-def _quarter(points: Stored, size: int, cell: Indices) -> None:
-    """Split a large cell twice along one column, as reading its scattered points is slow."""
-    _write_keys(points, cell, size, np.empty((2, points.shape[1])))
-    _halve(cell, size)
-    _halve(cell, size // 2)
-
-
-def _halve(keys: Indices, size: int) -> None:
-    """Move the smaller half of each run of `size` keys to its front."""
-    whole = len(keys) - len(keys) % size
-    keys[:whole].reshape(-1, size).partition(size // 2, axis=1)
-    if len(keys) - whole > size // 2:
-        keys[whole:].partition(size // 2)
+def _split(points: Stored, keys: Indices, size: int, least: int, cuts: int, span: slice) -> None:
+    _split_cell(points, keys[span], size, least, cuts, np.empty((2, points.shape[1])))
 
 
 @kernel
-def _write_keys(points: Stored, keys: Indices, size: int, sums: Floats) -> None:
-    """Put a sortable coordinate above each index, so that NumPy can partition plain integers.
-
-    Each run of `size` uses the column in which its points vary most. Coordinates are measured from
-    a typical one, so that their 32 bits are spent near the split.
-    """
-    for start in range(0, len(keys), size):
-        cell = keys[start : start + size]
-        column = _widest_column(points, cell, sums)
-        typical = middle_of_three(
-            points[np.uint32(cell[0]), column],
-            points[np.uint32(cell[len(cell) // 2]), column],
-            points[np.uint32(cell[len(cell) - 1]), column],
-        )
-        for position in range(len(cell)):
-            index = np.uint32(cell[position])
-            bits = bits_of(points[index, column] - typical)
-            sortable = bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
-            cell[position] = (sortable & ~INDEX_BITS) | index
+def _split_cell(
+    points: Stored, keys: Indices, size: int, least: int, cuts: int, sums: Floats
+) -> None:
+    """Halve runs of `size` down to `least`, picking their columns anew after every few `cuts`."""
+    level = 0
+    while size > least:
+        for start in range(0, len(keys), size):
+            cell = keys[start : start + size]
+            if level % cuts == 0:
+                _write_keys(points, cell, sums)
+            if len(cell) > size // 2:
+                _select(cell, size // 2)
+        size, level = size // 2, level + 1
+    for position in range(len(keys)):
+        keys[position] &= INDEX_BITS
 
 
 @inline
-def middle_of_three(first: float, second: float, third: float) -> float:
+def _select(keys: Indices, count: int) -> None:
+    """Move the `count` smallest of distinct keys to the front (Hoare 1961), without branching."""
+    while 0 < count < len(keys):
+        edge = len(keys) // 6
+        first, middle, last = keys[edge], keys[len(keys) // 2], keys[len(keys) - 1 - edge]
+        pivot = middle_of_three(first, middle, last) if len(keys) > 2 else max(first, last)
+        below = np.uint64(0)
+        for place in range(len(keys)):
+            key = keys[place]
+            keys[place], keys[below] = keys[below], key
+            below += np.uint64(key < pivot)
+        done: Any = np.int64(below)
+        keys, count = (keys[done:], count - done) if done < count else (keys[:done], count)
+
+
+@inline
+def _write_keys(points: Stored, cell: Indices, sums: Floats) -> None:
+    """Put a sortable coordinate above each index, so that plain integers can be partitioned.
+
+    It is of the column in which the points vary most, and measured from a typical one, so that its
+    32 bits are spent near the split.
+    """
+    column = _widest_column(points, cell, sums)
+    typical = middle_of_three(
+        points[np.uint32(cell[0]), column],
+        points[np.uint32(cell[len(cell) // 2]), column],
+        points[np.uint32(cell[len(cell) - 1]), column],
+    )
+    for position in range(len(cell)):
+        index = np.uint32(cell[position])
+        bits = bits_of(points[index, column] - typical)
+        sortable = bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
+        cell[position] = (sortable & ~INDEX_BITS) | index
+
+
+@inline
+def middle_of_three(first: Number, second: Number, third: Number) -> Number:
     return max(min(first, second), min(max(first, second), third))
 
 

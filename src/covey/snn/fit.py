@@ -55,10 +55,10 @@ def cluster(rows: Any, params: SNNParams, graph: NeighborGraph | None = None) ->
     else:
         if graph is None:
             distinct = distinct_points(rows, params.metric)
-            chosen = choose(params, len(distinct.copies))
+            chosen = choose(params, distinct.tree.points.shape)
             graph = NeighborGraph.search(distinct, chosen.n_neighbors, params.metric)
         else:
-            chosen = choose(params, len(graph.copies), graph.n_neighbors)
+            chosen = choose(params, graph.tree.points.shape, graph.n_neighbors)
         model, core = cluster_points(graph.cut(chosen.n_neighbors), params, chosen, rows.shape[1])
         point_of_row = graph.point_of_row
     labels = take_rows(model.labels, point_of_row)

@@ -13,7 +13,7 @@ from covey.core.model import State, check_columns
 from covey.core.params import Metric, check_whole
 from covey.hierarchy.model import Nodes, TreeModel, tree_from_state, tree_state
 from covey.jit.threads import thread_count
-from covey.neighbors.distinct import hashes_of
+from covey.neighbors.hashes import hashes_of
 from covey.neighbors.search import search
 from covey.neighbors.tree import LEAF, Tree, storage_type, tree_of_ordered
 from covey.snn.params import Chosen, SNNParams

@@ -12,12 +12,12 @@ from covey.hierarchy.field import Field
 from covey.snn.params import Chosen, SNNParams
 
 
-def choose(params: SNNParams, n_points: int, most_neighbors: int | None = None) -> Chosen:
-    """Fill in what is automatic for so many distinct points, and a graph of `most_neighbors`."""
+def choose(params: SNNParams, shape: tuple[int, ...], most_neighbors: int | None = None) -> Chosen:
+    """Fill in what is automatic for distinct points of a shape, and a graph of `most_neighbors`."""
     k = params.n_neighbors
     if k == "auto":
-        usual = max(usual_neighbors(n_points), _least_neighbors(params))
-        k = min(usual, most_neighbors or n_points)
+        usual = max(usual_neighbors(*shape), _least_neighbors(params))
+        k = min(usual, most_neighbors or shape[0])
     search = "exact" if params.search == "auto" else params.search
     shared, density = _floors(params)
     density = fewest_links(int(k)) if params.min_density == "auto" else density

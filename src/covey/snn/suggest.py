@@ -31,7 +31,7 @@ def scales(rows: Rows, params: SNNParams) -> list[Scale]:
         model = cluster(rows, params).model
         return scales_of_cuts(model, _shown(model.settings), rows.shape[0])
     distinct = distinct_points(rows, params.metric)
-    chosen = choose(params, len(distinct.copies))
+    chosen = choose(params, distinct.tree.points.shape)
     others = (k for k in _LENGTHS if 2 * chosen.min_shared <= k < len(distinct.copies) / 2)
     lengths = sorted({chosen.n_neighbors, *others})
     graph = NeighborGraph.search(distinct, lengths[-1], params.metric)

@@ -1,20 +1,21 @@
 """Settle the threshold and the grid of a job, from the very rows that a fit in memory would use."""
 
 from collections.abc import Iterable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
-from covey.cfplus.summary.sample import PointSample
+from covey.cfplus.summary.sample import Sample
 from covey.cfplus.summary.summary import ANCHOR_ROWS, Summary
-from covey.core.arrays import Points, Rows
-from covey.core.metrics import BLOCK_VALUES, dimensions, unembed
+from covey.core.arrays import Rows
+from covey.core.metrics import BLOCK_VALUES, unembed
 from covey.core.params import Metric
 from covey.engines.base import Splits
 from covey.engines.job import DRIVER, Inbox, Job, Outbox, of
 from covey.engines.rows import Count, columns_of, first_batches, usable_blocks
+from covey.neighbors.tree import Stored
 
 _JOINERS = 4  # tasks that join the samples of the splits, which can be many
 
@@ -29,28 +30,25 @@ def begin(job: Job, splits: Splits, params: CFPlusParams) -> tuple[Summary, int]
     return Summary.start(head, float(threshold), params), head.shape[1]
 
 
-def _draw(job: Job, splits: Splits, metric: Metric, size: int) -> Points:
+def _draw(job: Job, splits: Splits, metric: Metric, size: int) -> Stored:
     sampled = job.scan(splits, partial(_sample_split, metric, size))
-    joined = job.exchange(_join_samples, _JOINERS, of(sampled, Count, PointSample))
-    reports = job.collect("sample", joined, Count, PointSample, hold=False)
+    joined = job.exchange(_join_samples, _JOINERS, of(sampled, Count, Sample))
+    reports = job.collect("sample", joined, Count, Sample, hold=False)
     columns_of(reports.all(Count))
-    return PointSample.joined(*reports.all(PointSample)).points
+    return reduce(Sample.merged, reports.all(Sample)).points
 
 
 def _sample_split(metric: Metric, size: int, split: int, batches: Iterable[Rows]) -> Outbox:
-    count, sample = Count(split, 0, 0), None
+    count, sample = Count(split, 0, 0), Sample(metric, size=size)
     for rows in usable_blocks(batches, metric, 16 * BLOCK_VALUES):
-        count = count.plus(rows)
-        sample = (sample or PointSample.empty(size, dimensions(rows.shape[1], metric))).plus(
-            rows, metric
-        )
+        count, sample = count.plus(rows), sample.plus(rows)
     yield split % _JOINERS, count
-    if sample:
-        yield split % _JOINERS, sample
+    if sample.parts:
+        yield split % _JOINERS, sample.compact()
 
 
 def _join_samples(_: int, inbox: Inbox) -> Outbox:
     yield from ((DRIVER, count) for count in inbox.all(Count))
-    samples = inbox.all(PointSample)
+    samples = inbox.all(Sample)
     if len({sample.points.shape[1] for sample in samples}) == 1:  # else the counts tell the driver
-        yield DRIVER, PointSample.joined(*samples)
+        yield DRIVER, reduce(Sample.merged, samples).compact()

@@ -12,6 +12,7 @@ import numpy as np
 from covey.cfplus.summary.grid import (
     AHEAD,
     CACHED_CELLS,
+    LABEL,
     CellTable,
     Grid,
     Triple,
@@ -32,7 +33,6 @@ from covey.jit.decorators import inline, kernel, step
 
 Labeller = Callable[[Points, Labels], None]
 
-_LABEL = 3  # follows a cell's key: a label, or -2 minus where its list of centres starts
 _MOST_CELLS = 1 << 19
 CACHED_CENTERS = 1 << 17  # the cells of more outgrow the memo
 
@@ -49,7 +49,7 @@ class Centers(NamedTuple):
 class _Memo(NamedTuple):
     """The cells that one thread has judged."""
 
-    table: CellTable
+    table: CellTable  # a cell has a label, or -2 minus where its list of centres starts
     lists: Indices  # each is a length, then that many positions
     used: Indices  # how many cells, and how much of `lists`
     center: Floats
@@ -98,10 +98,10 @@ def _label_by_cell(
         key = cell_key(grid, point)
         cell = np.uint32(locate(memo.table, key, count))
         if cell == count:
-            memo.table.cells[cell, _LABEL] = _judge(index, centers, grid, memo, key, hits)
+            memo.table.cells[cell, LABEL] = _judge(index, centers, grid, memo, key, hits)
             has_room = memo.used[1] + len(centers.means) < len(memo.lists)
             count = count + 1 if has_room else len(memo.table.cells)
-        cached = int(memo.table.cells[cell, _LABEL])
+        cached = int(memo.table.cells[cell, LABEL])
         if cached < NOISE:
             cached = _label_from_list(centers, memo.lists[-2 - cached :], point)
         labels[row] = cached

@@ -8,6 +8,7 @@ from covey.cfplus.label.cache import Labeller
 from covey.cfplus.summary.grid import (
     AHEAD,
     CACHED_CELLS,
+    LABEL,
     CellTable,
     Grid,
     cell_key,
@@ -21,7 +22,6 @@ from covey.core.arrays import Labels, Points
 from covey.core.labels import NOISE
 from covey.jit.decorators import kernel
 
-_LABEL = 3  # follows a cell's key
 _UNKNOWN = NOISE - 1
 
 
@@ -29,7 +29,7 @@ def own_cell_labeller(
     grid: Grid, means: Points, labels: Labels, others: Callable[[int], Labeller]
 ) -> Labeller:
     """Return a labeller that knows the cells of `means`. Other rows go to `others(n_rows)`."""
-    table = make_table(len(means) + 1, _LABEL + 1)
+    table = make_table(len(means) + 1, LABEL + 1)
     _enter(table, grid, means, labels)
 
     def label(points: Points, found: Labels) -> None:
@@ -47,7 +47,7 @@ def _enter(table: CellTable, grid: Grid, means: Points, labels: Labels) -> None:
     for row in range(len(means)):
         if row % AHEAD == 0:
             fetch_ahead(table, grid, means[row : row + AHEAD])
-        table.cells[locate(table, cell_key(grid, triple(means, row)), row), _LABEL] = labels[row]
+        table.cells[locate(table, cell_key(grid, triple(means, row)), row), LABEL] = labels[row]
 
 
 @kernel
@@ -57,6 +57,6 @@ def _look_up(table: CellTable, grid: Grid, points: Points, labels: Labels) -> in
         if len(table.cells) > 2 * CACHED_CELLS and row % AHEAD == 0:
             fetch_ahead(table, grid, points[row : row + AHEAD])
         cell = table.slots[slot_of(table, cell_key(grid, triple(points, row)))]
-        labels[row] = table.cells[np.uint32(cell - 1), _LABEL] if cell else _UNKNOWN
+        labels[row] = table.cells[np.uint32(cell - 1), LABEL] if cell else _UNKNOWN
         unknown += cell == 0
     return unknown

@@ -22,6 +22,7 @@ _OFF_EDGE = 7 / 15  # where the anchor lies in its cell: on no edge at any numbe
 Triple = tuple[float, float, float]
 
 _ROUNDER = 1.5 * 2.0**52  # adding this rounds to a whole number, which the low bits then hold
+LABEL = 3  # where a labeller's cell has its label, after its key
 _WEIGHT, _MEAN, _SPREAD = 3, 4, 7  # a cell fills one cache line, starting with its key
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from covey.cfplus.constants import HALVINGS
 from covey.cfplus.params import CFPlusParams
 from covey.cfplus.resolution import choose_threshold
-from covey.cfplus.summary.sample import PointSample
+from covey.cfplus.summary.sample import Sample
 from covey.cfplus.summary.summariser import Summariser, chunk_rows
 from covey.cfplus.summary.summary import Summary, WeightTotals
 from covey.cfplus.tree.entries import Entries
@@ -33,7 +33,7 @@ class Stream:
     params: CFPlusParams
     n_columns: int
     summary: Summary | None = None
-    sample: PointSample | None = None  # for an automatic threshold; it is never saved
+    sample: Sample | None = None  # for an automatic threshold; it is never saved
     waiting: tuple[Batch, ...] = ()
     n_waiting: int = 0  # rows
     wide: WideSummary | None = None  # in place of `summary`, if the rows fill many dimensions
@@ -122,7 +122,7 @@ class Stream:
         elif other.summary:
             summary = (self.summary or Summary(other.summary.summariser)).joined(other.summary)
             ours, theirs = self.sample, other.sample
-            sample = ours.joined(theirs) if ours and theirs else ours or theirs
+            sample = ours.merged(theirs) if ours and theirs else ours or theirs
             stream = replace(self, summary=summary, sample=sample)
         return stream.plus(*other.waiting_rows()) if other.waiting else stream
 
@@ -180,12 +180,12 @@ class Stream:
         if self.wide or (summary is None and self._suits_wide(rows[first], weights[first])):
             return replace(self, wide=self._widened().plus(rows, weights))
         if params.threshold == "auto":
-            empty = PointSample.empty(_SAMPLED_VALUES // self.dimensions, self.dimensions)
-            sample = (self.sample or empty).plus(rows, params.metric, weights)
+            empty = Sample(params.metric, size=_SAMPLED_VALUES // self.dimensions)
+            sample = (self.sample or empty).plus(rows, weights)
         if summary is None:
             threshold = params.threshold
             if threshold == "auto":
-                threshold = self._threshold(empty.plus(rows[first], params.metric, weights[first]))
+                threshold = self._threshold(empty.plus(rows[first], weights[first]))
             summary = Summary.start(rows, threshold, params, weights)
         summary = summary.growing(lambda summary: summary.plus(rows, weights))
         return replace(self, summary=summary, sample=sample)
@@ -194,8 +194,9 @@ class Stream:
         params = self.params
         return may_be_wide(params, self.n_columns) and bool(wide_summary([rows], params, weights))
 
-    def _threshold(self, sample: PointSample) -> float:
-        return choose_threshold(lambda size: sample.points[:size], self.params)
+    def _threshold(self, sample: Sample) -> float:
+        points = sample.points
+        return choose_threshold(lambda size: points[:size], self.params)
 
 
 def _joined(batches: tuple[Batch, ...]) -> Batch:

@@ -63,12 +63,11 @@ class Summary:
         cls, rows: Rows, threshold: float, params: CFPlusParams, weights: Floats = NO_WEIGHTS
     ) -> "Summary":
         """Return an empty summary for a stream that begins with these rows."""
-        head = slice(min(ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
+        halvings = 0 if params.follows_paper else HALVINGS
+        is_many = halvings and len(rows) >= ANCHOR_ROWS  # then valleys must not depend on the first
+        head = slice(0 if is_many else min(ANCHOR_ROWS, BLOCK_VALUES // rows.shape[1] + 1))
         points = embed(rows[head], params.metric)
         counted = points[weights[head] > 0] if len(weights) else points
-        halvings = 0 if params.follows_paper else HALVINGS
-        if halvings and len(rows) >= ANCHOR_ROWS:  # valleys must not depend on which rows are first
-            counted = counted[:0]
         return cls(Summariser(threshold, anchor_of(counted, params.metric), params, halvings))
 
     @property

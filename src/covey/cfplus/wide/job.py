@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from covey.cfplus.params import CFPlusParams
+from covey.cfplus.summary.sample import ALL, sample_size
 from covey.cfplus.wide.fit import wide_model
 from covey.cfplus.wide.model import WideCFPlusModel
-from covey.cfplus.wide.sample import ALL, sample_size
 from covey.cfplus.wide.summary import WideSummary, may_be_wide
 from covey.core.arrays import Rows
 from covey.engines.base import Splits
@@ -33,7 +33,7 @@ def wide_draft(job: Job, splits: Splits, params: CFPlusParams) -> WideCFPlusMode
     if not (small.weight_totals.rows and small.extent.is_wide):
         return None
     sample = small.whole_sample
-    points = sample.parts[0].points
+    points = sample.points
     cutoff = min(int(sample.cutoff * _SPARE * sample_size(points.shape[1]) / SAMPLE), ALL)
     whole = _gather(
         job, splits, replace(empty, sample=replace(empty.sample, cutoff=cutoff)), "sample"
@@ -44,7 +44,7 @@ def wide_draft(job: Job, splits: Splits, params: CFPlusParams) -> WideCFPlusMode
 def _gather(job: Job, splits: Splits, empty: WideSummary, name: str) -> WideSummary:
     scanned = job.scan(splits, partial(_summarise, empty))
     parts = job.collect(name, scanned, WideSummary, hold=False).all(WideSummary)
-    check_widths([each.sample.parts[0].points.shape[1] for each in parts])
+    check_widths([each.sample.points.shape[1] for each in parts])
     return reduce(WideSummary.joined, parts, empty)
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from covey.cfplus.summary.sample import Sampled
 from covey.cfplus.tree.entries import Entries
-from covey.cfplus.wide.sample import Sampled
 from covey.core.arrays import Floats, Indices, Labels, Points
 from covey.core.labels import NOISE
 from covey.core.metrics import BLOCK_VALUES, onto_surface
 from covey.core.params import Metric
 from covey.jit.threads import spans
-from covey.neighbors.distinct import fingerprints
+from covey.neighbors.hashes import fingerprints
 from covey.neighbors.search import search_own
 from covey.neighbors.tree import Stored, build_tree
 

@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from covey.cfplus.model import CFPlusModel
+from covey.cfplus.summary.sample import MOST_POINTS, Sample
 from covey.cfplus.summary.stream import Stream
 from covey.cfplus.summary.summary import WeightTotals
 from covey.cfplus.tree.entries import Entries
-from covey.cfplus.wide.sample import MOST_POINTS, Sample
 from covey.cfplus.wide.summary import Remnant, WideSummary
 from covey.core.arrays import Floats, Indices, Labels, Points, Rows
 from covey.core.errors import CoveyError

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from covey.cfplus.params import CFPlusParams
+from covey.cfplus.summary.sample import Sample
 from covey.cfplus.summary.summary import WeightTotals
 from covey.cfplus.tree.entries import Entries
 from covey.cfplus.wide.microclusters import stand_ins
-from covey.cfplus.wide.sample import Sample
 from covey.core.arrays import Floats, Indices, Rows
 from covey.core.metrics import to_chord
 from covey.core.params import Metric
@@ -61,7 +61,7 @@ class WideSummary:
 
     @cached_property
     def extent(self) -> Extent:
-        return extent_of(self.whole_sample.parts[0].points[:SAMPLE])
+        return extent_of(self.whole_sample.points[:SAMPLE])
 
     def suits(self, params: CFPlusParams) -> bool:
         """Whether communities serve these rows better than a CF+ tree.
@@ -73,7 +73,7 @@ class WideSummary:
             return False
         if params.threshold == "auto":
             return True
-        points = self.whole_sample.parts[0].points[:JUDGES]
+        points = self.whole_sample.points[:JUDGES]
         nearest = search(build_tree(points), points[: SAMPLE // 4], 2).squared_radius
         return bool(np.median(nearest) <= longest_square(params))
 

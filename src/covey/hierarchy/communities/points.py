@@ -20,7 +20,7 @@ from covey.jit.threads import spans
 from covey.neighbors.candidates import Found
 from covey.neighbors.choice import own_lists
 from covey.neighbors.copies import sketch
-from covey.neighbors.distinct import fingerprints
+from covey.neighbors.hashes import fingerprints
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 

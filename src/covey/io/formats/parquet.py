@@ -18,7 +18,9 @@ from covey.io.parts import Part
 from covey.io.reader import Batch, Reader, ReadOptions, batch_rows, check_distinct_names
 from covey.jit.threads import thread_count
 
+_ARROW = int(pa.__version__.partition(".")[0])
 _READS_NULL_VECTORS = 26
+_BUFFERS_SAFELY = 23  # before that a buffered read can overrun (Arrow's issue 48311)
 
 
 class FileReader(Reader):
@@ -52,8 +54,8 @@ class FileReader(Reader):
                 ):
                     yield Batch(pa.Table.from_batches([batch]).select(names))
             except pa.ArrowInvalid as error:
-                too_old = int(pa.__version__.partition(".")[0]) < _READS_NULL_VECTORS
-                if too_old and "Expected all lists to be of size" in str(error):
+                is_null = "Expected all lists to be of size" in str(error)
+                if is_null and _ARROW < _READS_NULL_VECTORS:
                     raise CoveyError(
                         f"it has a null in a column of fixed-size lists, which PyArrow "
                         f"{pa.__version__} cannot read. "
@@ -67,7 +69,7 @@ class FileReader(Reader):
             self._location.path,
             filesystem=self._location.filesystem,
             # A buffer keeps a huge row group from being read whole; a remote one saves requests.
-            buffer_size=1 << (22 if remote else 16),
+            buffer_size=1 << (22 if remote else 16) if _ARROW >= _BUFFERS_SAFELY else 0,
             pre_buffer=False,
             coerce_int96_timestamp_unit="us",  # Spark's unit; in nanoseconds, years past 2262 wrap
         )

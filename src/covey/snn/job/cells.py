@@ -11,7 +11,8 @@ from covey.core.params import Metric
 from covey.engines.job import DRIVER, Outbox
 from covey.engines.rows import Count, usable_blocks
 from covey.hierarchy.constants import SAMPLE_SIZE
-from covey.neighbors.distinct import HASHES, first_copies, hashes_of
+from covey.neighbors.distinct import first_copies
+from covey.neighbors.hashes import HASHES, hashes_of
 
 _SAMPLED_VALUES = 1 << 17  # from one split
 _SLACK = 1 + 1e-9  # a distance to a box is added up in another order than one to a point

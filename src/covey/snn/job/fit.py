@@ -99,7 +99,7 @@ def _prepare(
 ) -> tuple[Chosen, Cells, int]:
     """Return the settings, the cells, and the highest hash to survey."""
     (n_points, highest), width = estimate_points(samples), dimensions(columns, params.metric)
-    chosen = choose(params, n_points)
+    chosen = choose(params, (n_points, width))
     k = min(chosen.n_neighbors, n_points - 1)
     words, size = n_points * (k + 4 * width), plan.partitions or 1
     if k > LONGEST_LISTS and words > MOST_CELL_WORDS:

@@ -15,7 +15,8 @@ from covey.engines.base import Mail, Splits
 from covey.engines.job import Inbox, Job, Outbox, of
 from covey.engines.rows import RowLabels, even_blocks
 from covey.hierarchy.tree import ClusterTree
-from covey.neighbors.distinct import fingerprints, first_copies
+from covey.neighbors.distinct import first_copies
+from covey.neighbors.hashes import fingerprints
 from covey.neighbors.tree import build_tree
 from covey.snn.job.cells import Cells
 from covey.snn.job.nearest import Fitted, Matches, Opener, Probe, ask, decide, reply, stored_cell

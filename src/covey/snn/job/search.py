@@ -29,7 +29,8 @@ from covey.engines.rows import usable_blocks
 from covey.hierarchy.density import Neighborhoods, survey_lists
 from covey.hierarchy.field import FieldSample
 from covey.neighbors.candidates import Found
-from covey.neighbors.distinct import Distinct, first_copies, hashes_of
+from covey.neighbors.distinct import Distinct, first_copies
+from covey.neighbors.hashes import hashes_of
 from covey.neighbors.search import search, search_own
 from covey.neighbors.shared import count_shared
 from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered

@@ -46,7 +46,8 @@ def choose_wide(
         }
         changes = {name: each for name, each in usual.items() if getattr(params, name) == "auto"}
         params = replace(params, **changes)  # type: ignore[arg-type]
-    return replace(choose(params, n_points, most), search="approximate" if approximate else "exact")
+    chosen = choose(params, (n_points,), most)
+    return replace(chosen, search="approximate" if approximate else "exact")
 
 
 def cluster_lists(

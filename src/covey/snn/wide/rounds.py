@@ -20,7 +20,8 @@ from covey.engines.rows import usable_blocks
 from covey.neighbors import cells as index
 from covey.neighbors.candidates import Found, new_found
 from covey.neighbors.copies import originals, sketch
-from covey.neighbors.distinct import fingerprints, point_type
+from covey.neighbors.distinct import point_type
+from covey.neighbors.hashes import fingerprints
 from covey.neighbors.tree import Stored, storage_type, take_rows
 from covey.snn.wide.routes import Routes
 
