@@ -29,10 +29,10 @@ CONSTANTS = {
 NEVER = 1e9
 SWITCHED_OFF = {
     **dict.fromkeys(["NEIGHBORS_PER_ROOT", "SMOOTH", "MOST_CREDIT"], NEVER),
-    **dict.fromkeys(["CLEAR_CONTRAST", "MOST_BELOW", "HOLE", "LONGEST_LINK", "CLUMPED"], NEVER),
+    **dict.fromkeys(["MOST_SKIRT", "MOST_BELOW", "HOLE", "LONGEST_LINK", "CLUMPED"], NEVER),
     **dict.fromkeys(["OVERLAP_WEIGHT", "GAP_WEIGHT"], 0.0),
     **dict.fromkeys(["DOUBT", "THIN_DOUBT", "PEAK_CREDIT", "LEAST_FILLED"], 0.0),
-    **dict.fromkeys(["CLUMPED_SHARE", "LINKED_SHARE"], 1),
+    **dict.fromkeys(["CLUMPED_SHARE", "LINKED_SHARE", "FLAT_SHARE"], 1),
     **{"MOST_NEIGHBORS": 100, "LEAST_CONTRAST": 0.0, "HALVINGS": 0, "LINK_MARGIN": 1.0},
 }
 

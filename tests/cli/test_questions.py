@@ -121,3 +121,11 @@ def test_a_date_that_reads_both_ways_needs_a_flag(covey, blobs):
     assert groups_of(covey, "in.csv", "--by", "month", "--dates", "dmy") == ["2", "3"] * 60
     assert groups_of(covey, "in.csv", "--by", "date", "--dates", "mdy")[0] == "2024-01-02"
     assert groups_of(covey, "in.csv", "--by", "year") == ["2024"] * 120
+
+
+def test_many_tiny_groups_get_the_same_labels_in_several_processes(covey, events, monkeypatch):
+    flags = ("cluster", "in.parquet", "--columns", "x,y", "--by", "code", "--threads", 2)
+    expected = covey.labels(*flags)
+    monkeypatch.setattr("covey.cli.groups._EACH_PROCESS", 1)
+    assert np.array_equal(covey.labels(*flags), expected)
+    assert max(expected) > 2

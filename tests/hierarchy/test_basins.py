@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from covey.hierarchy import basins, borders, constants
-from covey.hierarchy.background import Background
+from covey.hierarchy.background import CUT, Background
 from covey.hierarchy.basins import find_basins
 from covey.hierarchy.density import STEPS, dimension_of, survey
 from covey.hierarchy.field import Field
@@ -83,11 +83,11 @@ def test_a_basin_keeps_the_sums_of_its_nodes(seed):
 def test_a_background_holds_no_peak_and_no_long_link(seed):
     graph = random_graph(np.random.default_rng(seed))
     points, sharp, before = graph.points, graph.around.sharp_heights(2), graph.linked.copy()
-    level = round(np.quantile(sharp, 0.3) - constants.CUT, 2)
+    level = round(np.quantile(sharp, 0.3) - CUT, 2)
     flat = np.r_[level, np.zeros(2 * points.shape[1])]
     background = Background(points[0], 1.0, flat, level, 1.0)
     found = find_basins(graph, PLANE._replace(background=background))
-    stands_out = sharp - level > constants.CUT
+    stands_out = sharp - level > CUT
     reach = constants.LONGEST_LINK * np.exp(graph.around.near_radii) * stands_out
     for node, place in np.ndindex(before.shape):
         other = graph.neighbors[node, place]

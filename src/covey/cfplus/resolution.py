@@ -16,7 +16,8 @@ from covey.core.arrays import Floats
 from covey.core.errors import CoveyError
 from covey.core.metrics import from_chord
 from covey.core.params import MIN_CLUSTER_SIZE
-from covey.hierarchy.constants import CLUMPED, CUT, SAMPLE_SIZE, usual_neighbors
+from covey.hierarchy.background import CUT
+from covey.hierarchy.constants import CLUMPED, SAMPLE_SIZE, usual_neighbors
 from covey.hierarchy.density import survey_lists
 from covey.hierarchy.field import Field, FieldSample, read_field
 from covey.neighbors.search import search_own

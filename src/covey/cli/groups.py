@@ -1,5 +1,6 @@
 """--by: cluster each group of rows on its own, and number the clusters of all groups together."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,15 +18,24 @@ from covey.core.table import ClusterTable
 from covey.core.words import counted
 from covey.io.groups import read_groups
 from covey.jit.progress import track
-from covey.jit.threads import parallel_map
+from covey.jit.threads import parallel_map, thread_count
 
 _SMALL_GROUP = 20_000  # smaller groups run side by side, and larger ones use all threads each
 _TINY_VALUES = 5000  # a fit of fewer is mostly Python, which threads only slow down
+_EACH_PROCESS = 1000  # so many tiny groups repay the start of a process
 
 
 class _Group(NamedTuple):
     name: str
     members: Indices  # positions among the usable rows
+
+
+class _Task(NamedTuple):
+    group: _Group
+    rows: Floats
+    weights: Floats
+    params: Params
+    is_scored: bool
 
 
 class _Found(NamedTuple):
@@ -69,20 +79,33 @@ def _split(codes: Indices, names: list[str]) -> list[_Group]:
 
 
 def _fit_each(job: Pipeline, whole: Block, groups: list[_Group]) -> list[_Found]:
-    def fit(group: _Group) -> _Found:
+    def task(group: _Group) -> _Task:
         rows = job.features.scaled(whole.rows.take(group.members, axis=0))
         weights = whole.weights[group.members] if len(whole.weights) else whole.weights
-        try:
-            model, labels, table, _ = _fit_group(rows, job.params, weights)
-        except CoveyError as error:
-            raise CoveyError(f'In the group "{group.name}": {error}') from error
-        scores = model.score_samples(rows) if job.options.scores else None
-        return _Found(labels, table.among(group.members), model.chosen, scores)
+        return _Task(group, rows, weights, job.params, bool(job.options.scores))
 
     are_tiny = whole.rows.size < _TINY_VALUES * len(groups)
     if not are_tiny and all(len(group.members) < _SMALL_GROUP for group in groups):
-        return parallel_map(fit, groups, "Groups")
-    return [fit(group) for group in track(groups, "Groups", len(groups))]
+        return parallel_map(lambda group: _fit(task(group)), groups, "Groups")
+    tasks, processes = map(task, groups), min(len(groups) // _EACH_PROCESS, thread_count())
+    found = _in_processes(tasks, processes) if are_tiny and processes > 1 else map(_fit, tasks)
+    return list(track(found, "Groups", len(groups)))
+
+
+def _in_processes(tasks: Iterator[_Task], count: int) -> Iterator[_Found]:
+    from joblib import Parallel, delayed
+
+    yield _fit(next(tasks))  # so that kernels are compiled once
+    yield from Parallel(count, return_as="generator", batch_size=100)(map(delayed(_fit), tasks))
+
+
+def _fit(task: _Task) -> _Found:
+    try:
+        model, labels, table, _ = _fit_group(task.rows, task.params, task.weights)
+    except CoveyError as error:
+        raise CoveyError(f'In the group "{task.group.name}": {error}') from error
+    scores = model.score_samples(task.rows) if task.is_scored else None
+    return _Found(labels, table.among(task.group.members), model.chosen, scores)
 
 
 def _fit_group(rows: Floats, params: Params, weights: Floats) -> Fit:

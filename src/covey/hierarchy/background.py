@@ -1,8 +1,8 @@
 """The background: rows that lie between the clusters and belong to none.
 
-Seen by height, a background is a plateau: much of the space lies within a narrow band, hardly any
-rows lie below it, and others stand well clear. The tail of a Gaussian is no plateau, as it goes on
-downwards. The level is a quadratic in the coordinates, so it can slope or
+Seen by height, a background is a plateau: much of the space lies within a narrow band, fewer rows
+lie just above it, and others stand well clear. The tail of a Gaussian is no plateau, as each band
+holds more rows than the one below. The level is a quadratic in the coordinates, so it can slope or
 fade. A group above it is a cluster if it passes the spatial scan test (Kulldorff 1997).
 """
 
@@ -13,18 +13,20 @@ import numpy as np
 from covey.core.arrays import Floats, Mask, Points
 from covey.hierarchy.constants import (
     BAND,
-    CLEAR_CONTRAST,
     CLUMPED,
+    FLAT_SHARE,
     HOLE,
     LEAST_CONTRAST,
     LEAST_FILLED,
     MOST_BELOW,
     MOST_NEIGHBORS,
+    MOST_SKIRT,
 )
 from covey.hierarchy.density import Neighborhoods, dimension_of, rounded
 from covey.neighbors.search import search
 from covey.neighbors.tree import Stored, build_tree
 
+CUT = 2 * BAND  # above the level, where clusters begin: chance seldom lifts a row so far
 _TRIALS = 512  # of levels, and of paths
 
 
@@ -68,11 +70,11 @@ def find_background(
         return None
     background = _fit_level(points, weights, heights, level)
     excess = heights - background.levels(points)
-    if not (_is_plateau(excess, weights, k) and _surrounds(points, excess, k, dimension)):
+    if not (_is_plateau(heights, excess, weights, k) and _surrounds(points, excess, k, dimension)):
         return None
     # Tiny dense clusters, each a few heavy nodes, lie as evenly as a background does. So do the
     # sparse parts of a scan, but they are surfaces, and fill no space.
-    is_light = background.unit <= CLUMPED * weights[excess > 2 * BAND].mean()
+    is_light = background.unit <= CLUMPED * weights[excess > CUT].mean()
     filled = dimension_of(around.near_spreads[order[np.abs(excess) < BAND]].mean())
     return background if is_light and (axes <= 2 or filled > LEAST_FILLED) else None
 
@@ -103,13 +105,15 @@ def _fit_level(points: Points, weights: Floats, heights: Floats, level: float) -
     return Background(center, width, factors, (factors @ terms).min(), float(np.median(weights)))
 
 
-def _is_plateau(excess: Floats, weights: Floats, k: int) -> bool:
-    bands = np.digitize(excess, [-BAND, BAND, 2 * BAND, 3 * BAND])
-    below, plateau, skirt, _, clear = np.bincount(bands, weights, 5)
-    above, contrast = bands > 2, CLEAR_CONTRAST if skirt > plateau else LEAST_CONTRAST
-    contrast *= np.sqrt(max(MOST_NEIGHBORS / k, 1))  # short lists stray further
+def _is_plateau(heights: Floats, excess: Floats, weights: Floats, k: int) -> bool:
+    bands = np.digitize(excess, [-BAND, BAND, 3 * BAND])
+    (below, plateau, skirt, clear), above = np.bincount(bands, weights, 4), excess > CUT
+    contrast = LEAST_CONTRAST * np.sqrt(max(MOST_NEIGHBORS / k, 1))  # short lists stray further
     stands_clear = clear > 0 and weights[above] @ (excess[above] - contrast) > 0
-    return bool(stands_clear and below < MOST_BELOW * plateau)
+    # The edges of clusters that are themselves a plateau make a skirt, but such have no tails.
+    is_top = (bands == 3) & (np.abs(heights - np.median(heights)) < BAND)
+    has_no_tail = skirt < MOST_SKIRT * plateau or weights @ is_top > FLAT_SHARE * weights.sum()
+    return bool(stands_clear and has_no_tail and below < MOST_BELOW * plateau)
 
 
 def _surrounds(points: Points, excess: Floats, k: int, dimension: float) -> bool:

@@ -11,8 +11,9 @@ import numpy as np
 
 from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.labels import NOISE
+from covey.hierarchy.background import CUT
 from covey.hierarchy.borders import Borders, NodeGraph, find_borders, square_between
-from covey.hierarchy.constants import CUT, LONGEST_LINK
+from covey.hierarchy.constants import LONGEST_LINK
 from covey.hierarchy.density import STEPS, Neighborhoods, half_of, rounded
 from covey.hierarchy.field import Field
 from covey.jit.decorators import kernel

@@ -27,10 +27,10 @@ MOST_CREDIT = 2.0  # times a group's own life, so that the arcs between chance v
 
 # The background, in logarithms of density
 BAND = 0.6  # how far the heights of an even scatter stray, at about two standard deviations
-CUT = 1.3  # above the background, where clusters begin; lower, chance clumps chain them together
-MOST_BELOW = 0.155  # rows below the plateau for each in it; a Gaussian's tail has 0.4
+MOST_SKIRT = 2.0  # rows in the band above the plateau for each in it; a Gaussian's tail has 3
+MOST_BELOW = 0.155  # and in all that lies below it, where a Gaussian's tail has 0.4
 LEAST_CONTRAST = 1.62  # of the foreground; the tops of touching Gaussians stand lower
-CLEAR_CONTRAST = 2.05  # if the rows grow from the plateau up, as they do in a Gaussian's tail too
+FLAT_SHARE = 0.65  # of the rows, in one band clear of the plateau; Gaussians have half
 LEAST_FILLED = 2.8  # dimensions, in a space of three or more; an even scatter shows 2.9 to 3
 HOLE = 4.0  # rows that the plateau would have put in a hole; chance makes one such in 50
 LONGEST_LINK = 1.3  # in the radii of its ends; longer ones take in the background around a cluster

@@ -5,6 +5,7 @@ import numpy as np
 from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.core.errors import TooFewClusters
 from covey.core.labels import NOISE, relabel
+from covey.core.params import VALLEY
 from covey.core.unionfind import components
 from covey.hierarchy.basins import EXPECTED, ROWS, Basins, find_basins
 from covey.hierarchy.borders import Borders, NodeGraph, combine_borders
@@ -83,13 +84,9 @@ def _join_leaves(
 ) -> ClusterTree:
     """Order the joins: those within the chosen clusters, and then those between them.
 
-    Valleys go by the rows that they set off times their depth, so that the next cut is the one that
-    says most. Gaps come after them.
+    Valleys go by their significance, as in ToMATo. Gaps come after them.
     """
-    crossed, kept = (
-        each.take(is_leaf[each.first] & is_leaf[each.second])
-        for each in (merged.crossed, merged.kept)
-    )
+    crossed, kept = (_weakest_first(each, is_leaf, rules) for each in (merged.crossed, merged.kept))
     inner, outer = (leaves[np.column_stack(each[:2])] for each in (crossed, kept))
     names, firsts, groups = np.unique(merged.groups[is_leaf], True, True)
     bridges, peaks = rules.bridges and not field.background, basins.peaks[is_leaf]
@@ -113,12 +110,13 @@ def _join_leaves(
         within = joins_within_clusters(merged.sums[names], children, levels[order], allowed, field)
     clusters = components(len(names), *groups[pairs[order[within]]].T)[groups]
     is_inside = clusters[outer[:, 0]] == clusters[outer[:, 1]]
-    between = np.flatnonzero(~is_inside)[np.argsort(_worth(kept)[~is_inside], kind="stable")]
-    inner = inner[np.argsort(_worth(crossed), kind="stable")]
-    joins = np.concatenate([inner, pairs[order[within]], outer[between]])
+    joins = np.concatenate([inner, pairs[order[within]], outer[~is_inside]])
     sizes, n_clusters = basins.sums[is_leaf, ROWS], len(names) - int(np.count_nonzero(within))
     return ClusterTree(sizes, joins[link(len(sizes), joins)[1]], n_clusters)
 
 
-def _worth(valleys: Valleys) -> Floats:
-    return np.asarray(valleys.rows * np.logaddexp(0, valleys.depths) ** 2)
+def _weakest_first(valleys: Valleys, is_leaf: Mask, rules: Rules) -> Valleys:
+    """Return the valleys between leaves. Those that set off too few rows for a cluster go first."""
+    valleys = valleys.take(is_leaf[valleys.first] & is_leaf[valleys.second])
+    significance = valleys.depths / np.hypot(np.log(VALLEY), valleys.doubts)
+    return valleys.take(np.lexsort((significance, valleys.rows >= rules.min_cluster_size * SLACK)))

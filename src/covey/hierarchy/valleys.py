@@ -65,6 +65,7 @@ class Valleys(NamedTuple):
     needed: Floats  # to stay apart
     heights: Floats  # of the lower side
     rows: Floats  # of the lighter side
+    doubts: Floats  # the depth that counting noise explains
 
     def take(self, which: Indices | Mask) -> "Valleys":
         return Valleys._make(part[which] for part in self)
@@ -107,7 +108,7 @@ def merge_basins(basins: Basins, borders: Borders, dimension: float, rules: Rule
     groups = _Groups(np.arange(count), sums, basins.heights.copy(), *np.zeros((2, count), np.int64))
     order = np.argsort(-borders.heights, kind="stable")
     borders = Borders._make(part.take(order, axis=0) for part in borders)
-    valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((4, len(order))))
+    valleys = Valleys(borders.first.copy(), borders.second.copy(), *np.zeros((5, len(order))))
     asked = -math.log(rules.valley) if rules.valley else math.inf
     known = rules.n_neighbors, dimension, rules.unit, rules.fewest_rows, asked
     tuned = DOUBT, THIN_DOUBT, SMOOTH, OVERLAP_WEIGHT, GAP_WEIGHT, SHORT_SHARE
@@ -226,7 +227,7 @@ def _measure(groups: _Groups, borders: Borders, border: int, test: _Test, valley
     doubt = max(_noise(one, test), _noise(other, test)) * chance
     valleys.depths[border], valleys.needed[border] = depth, np.hypot(test.asked, doubt)
     valleys.heights[border] = min(one[HEIGHTS] / one[ROWS], other[HEIGHTS] / other[ROWS])
-    valleys.rows[border] = min(one[ROWS], other[ROWS])
+    valleys.rows[border], valleys.doubts[border] = min(one[ROWS], other[ROWS]), doubt
     if valleys.rows[border] < test.fewest_rows:
         valleys.needed[border] = np.inf
 
