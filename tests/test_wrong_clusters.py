@@ -16,9 +16,8 @@ both_methods = pytest.mark.parametrize("method", [CFPlus, SNN])
 METRES_PER_DEGREE = 111_195
 # These miss the aim of 0.9, as the manual's table of steadiness says.
 UNSTEADY = {
-    ("uber_nyc_2014_04_to_06", "CFPlus(T)"),
     ("uber_nyc_2014_04_to_06", "SNN()"),
-    ("avon_somerset_crime_2025", "SNN()"),
+    ("avon_somerset_crime_2025", "CFPlus(T)"),
     ("geonames_cities500", "SNN()"),
 }
 

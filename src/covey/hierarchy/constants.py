@@ -14,12 +14,12 @@ CLUMPED = 1.25  # how far a measure of clumping must exceed that of an even scat
 CLUMPED_SHARE = 0.2  # of the nodes, in clumps that are worth shorter lists for all
 
 # The valley test
-OVERLAP_WEIGHT = 1.4  # shared neighbours are counted along a whole border, and so stray the least
-GAP_WEIGHT = 0.13  # lists reach across the gap between two lines, but no short link does
+OVERLAP_WEIGHT = 1.3  # shared neighbours are counted along a whole border, and so stray the least
+GAP_WEIGHT = 0.14  # lists reach across the gap between two lines, but no short link does
 SHORT_SHARE = 0.067  # of the links across a border in even density, as `borders` weighs them
 DOUBT = 2.4  # times the root of log(nodes on both sides) / neighbours: the depth of chance valleys
 THIN_DOUBT = 1.4  # more in a curve, as no path leads around a chance gap in it
-SMOOTH = 6.7  # a regular lattice has no counting noise; a random scatter has over 1 / SMOOTH
+SMOOTH = 7.2  # a regular lattice has no counting noise; a random scatter has about 1 / SMOOTH
 
 # The choice of clusters
 PEAK_CREDIT = 2.0  # so that Gaussians which touch are not taken for parts of one object
