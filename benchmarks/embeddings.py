@@ -5,7 +5,7 @@ python -m benchmarks.embeddings [--quick] [speed] [growth] [recall] [strangers]
 
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from evoc import EVoC
 from sklearn.metrics import roc_auc_score
 
 import covey
-from benchmarks.suites import SHARED
+from benchmarks.suites import SHARED, peer_scores
 from benchmarks.timing import print_header, print_row, run_parts
 from covey.neighbors.search import search
 from covey.neighbors.tree import build_tree
@@ -29,27 +29,26 @@ METHODS = {
 
 class Run(NamedTuple):
     seconds: float
-    cpu_seconds: float
     memory: float  # the most that is added, over the input's size
     clusters: int
     score: float
 
 
-def clinc():
-    """Return real embeddings of requests, and their intents: -1 for those that are out of scope."""
-    frame = pd.read_parquet(SHARED / "text/clinc150.parquet")
+def real_texts(name="clinc150"):
+    """Return real embeddings, and their topics: -1 for CLINC's requests that are out of scope."""
+    frame = pd.read_parquet(SHARED / "text" / f"{name}.parquet")
     labels = frame.pop("label").to_numpy()
     return frame.to_numpy(np.float32), labels
 
 
-@cache
-def embeddings(n_rows):
-    """Return float32 unit vectors like those of CLINC, and their labels.
+@lru_cache(2)
+def embeddings(n_rows, name="clinc150"):
+    """Return float32 unit vectors like those of a text set, and their labels.
 
     A row mixes a real embedding, whose label it keeps, with two of its ten neighbours. It gets
     noise from four residuals: real rows less the mean of their neighbours.
     """
-    (real, labels), random = clinc(), np.random.default_rng(0)
+    (real, labels), random = real_texts(name), np.random.default_rng(0)
     near = covey.neighbor_graph(real, 10, metric="cosine").indices
     residuals = real - real[near].mean(axis=1)
     rows, sources = (
@@ -69,25 +68,25 @@ def embeddings(n_rows):
 def measure(method, rows, truth):
     method(rows[:21_000].copy())
     process = psutil.Process()
-    start, cpu, before = time.perf_counter(), time.process_time(), process.memory_info().rss
+    start, before = time.perf_counter(), process.memory_info().rss
     with ThreadPoolExecutor(1) as pool:
         run, peak = pool.submit(method, rows), before
         while wait([run], 0.02).not_done:
             peak = max(peak, process.memory_info().rss)
-    seconds, cpu, labels = time.perf_counter() - start, time.process_time() - cpu, run.result()
+    seconds, labels = time.perf_counter() - start, run.result()
     score = adjusted_rand_index(truth, labels, noise="alone")
-    return Run(seconds, cpu, (peak - before) / rows.nbytes, labels.max() + 1, score)
+    return Run(seconds, (peak - before) / rows.nbytes, labels.max() + 1, score)
 
 
 def speed(share):
     methods = METHODS | {"EVoC": lambda rows: EVoC().fit_predict(rows)}
-    data = embeddings(int(300_000 * share))
-    results = {name: measure(method, *data) for name, method in methods.items()}
-    peer = results["EVoC"]
-    print_header("method", "seconds", "CPU seconds", "speed / EVoC's", "clusters", "ARI")
-    for name, run in results.items():
-        times = (f"{each:.1f}" for each in (*run[:2], peer.seconds / run.seconds))
-        print_row(name, *times, run.clusters, f"{run.score:.3f}")
+    print_header("made from", "method", "seconds", "speed / EVoC's", "clusters", "ARI")
+    for text in peer_scores().loc["text"].index[: max(round(5 * share), 1)]:
+        data = embeddings(int(300_000 * share), text)
+        results = {name: measure(method, *data) for name, method in methods.items()}
+        for name, run in results.items():
+            times = f"{run.seconds:.1f}", f"{results['EVoC'].seconds / run.seconds:.1f}"
+            print_row(text, name, *times, run.clusters, f"{run.score:.3f}")
 
 
 def growth(share):
@@ -102,7 +101,7 @@ def growth(share):
 
 def recall(share):
     print_header("input", "share of the 20 nearest that the approximate search finds")
-    for rows, _ in clinc(), embeddings(int(300_000 * share)):
+    for rows, _ in real_texts(), embeddings(int(300_000 * share)):
         some = np.arange(0, len(rows), len(rows) // 500)
         found = covey.neighbor_graph(rows, 20, search="approximate").indices[some]
         tree = build_tree(rows)
@@ -113,7 +112,7 @@ def recall(share):
 
 def strangers(_):
     print_header("method", "AUC of score_samples, for CLINC's rows in scope against the rest")
-    rows, truth = clinc()
+    rows, truth = real_texts()
     for kind in covey.CFPlus, covey.SNN:
         scores = kind(metric="cosine").fit(rows).score_samples(rows)
         print_row(kind.__name__, f"{roc_auc_score(truth >= 0, scores):.3f}")

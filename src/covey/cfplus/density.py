@@ -89,8 +89,8 @@ def _group_dense(entries: Entries, tree: Tree, threshold: float, params: CFPlusP
     field = field_of(graph, params.metric, params.seeks_background)
     asked = neighbors.shape[1], params.valley, params.min_cluster_size, params.n_clusters
     leaves = np.empty(nodes.size, np.int32)
-    fewest = 0 if params.min_samples == "auto" else params.min_samples * SLACK
-    rules = Rules(*asked, _observation(nodes), bridges=False, fewest_rows=fewest * (fewest > 1))
+    fewest = params.fewest_rows * SLACK
+    rules = Rules(*asked, _observation(nodes), bridges=False, fewest_rows=fewest)
     leaves[tree.order], grown = tree_of_nodes(graph, field, rules)
     is_settled = params.min_samples != "auto" or field.background
     return Grouping(leaves, grown, params.min_samples if is_settled else 1)

@@ -135,7 +135,8 @@ class CFPlusModel(TreeModel):
         """
         params, tree = self.params, replace(self.hierarchy, sizes=totals.sizes)
         # With `assign_all`, the rows of a cluster dropped now would have to be labelled again.
-        least = 0 if params.assign_all or params.n_clusters else params.min_cluster_size
+        least = max(params.min_cluster_size, params.fewest_rows)
+        least = 0 if params.assign_all or params.n_clusters else least
         counts = np.round(tree.cluster_sizes / self.stream.unit, 6)
         tree, numbers = tree.keeping((tree.cluster_sizes > 0) & (counts >= least * (least > 1)))
         sums = np.zeros((tree.n_clusters, totals.sums.shape[1]))
@@ -185,9 +186,7 @@ class CFPlusModel(TreeModel):
     @cached_property
     def _own_cells(self) -> Labeller:
         assert self.grid is not None
-        means, leaves = self.entries.means, self.leaves
-        if self.params.assign_all:
-            means, leaves = means[leaves != NOISE], leaves[leaves != NOISE]
+        means, leaves = self._hosts
         return own_cell_labeller(
             self.grid, means, leaves, lambda n_rows: self._labellers.for_rows(n_rows)
         )
@@ -195,4 +194,10 @@ class CFPlusModel(TreeModel):
     @cached_property
     def _labellers(self) -> Labellers:
         threshold = to_chord(self.threshold, self.metric)
-        return Labellers(self.entries, self.leaves, threshold, self.params)
+        return Labellers(*self._hosts, threshold, self.params)
+
+    @property
+    def _hosts(self) -> tuple[Points, Labels]:
+        """The centres that a row can take its leaf from, and their leaves."""
+        kept = self.leaves != NOISE if self.params.assign_all else slice(None)
+        return self.entries.means[kept], self.leaves[kept]

@@ -105,6 +105,11 @@ class CFPlusParams:
         return self.min_samples == "auto" and self.valley > 0
 
     @property
+    def fewest_rows(self) -> int:
+        """The rows that a valley can set off. Fewer were dense only by those on its other side."""
+        return 0 if self.min_samples in ("auto", 1) or not self.valley else int(self.min_samples)
+
+    @property
     def needs_basins(self) -> bool:
         return self.valley > 0 or self.n_clusters is not None
 

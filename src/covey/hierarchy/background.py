@@ -47,14 +47,14 @@ class Background(NamedTuple):
             levels += (bend * offsets + slope) * offsets  # no row's sum depends on the others
         return rounded(levels.clip(self.lowest))
 
-    def is_exceeded(self, rows: Floats, expected: Floats, n_places: float) -> Mask:
-        """Return which groups hold more rows than chance would gather among so many places.
+    def is_exceeded(self, rows: Floats, expected: Floats, n_discs: float) -> Mask:
+        """Return which groups hold more rows than chance would gather in one of so many discs.
 
         The bar falls as more groups pass it (Benjamini and Hochberg 1995), so that a wide field is
         judged as each of its parts would be.
         """
         evidence = (rows * np.log(rows / expected.clip(rows / 1e9)) - rows + expected) / self.unit
-        bars = np.log(n_places / np.arange(1, len(rows) + 1))
+        bars = np.log(n_discs / np.arange(1, len(rows) + 1))
         return np.asarray(evidence > bars[np.sort(evidence)[::-1] > bars].min(initial=np.inf))
 
 

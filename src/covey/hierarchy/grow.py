@@ -67,7 +67,7 @@ def _in_sound_groups(merged: Merged, field: Field, rules: Rules, n_nodes: int) -
     rows, expected = merged.sums[names][:, [ROWS, EXPECTED]].T
     sound: Mask = rows >= rules.min_cluster_size * SLACK
     if field.background:
-        sound &= field.background.is_exceeded(rows, expected, n_nodes)
+        sound &= field.background.is_exceeded(rows, expected, n_nodes * rules.n_neighbors)
     sound = sound[groups]
     if np.count_nonzero(sound) >= (wanted := rules.n_clusters or 0):
         return sound

@@ -24,10 +24,9 @@ class Labellers:
     """Hands batches one labeller, and so the cells that it has judged, until they outgrow it."""
 
     def __init__(
-        self, entries: Entries, labels: Labels, threshold: float, params: CFPlusParams
+        self, means: Points, labels: Labels, threshold: float, params: CFPlusParams
     ) -> None:
-        kept = np.flatnonzero((labels != NOISE) | (not params.assign_all))
-        self._means, self._labels = entries.means[kept], labels[kept]
+        self._means, self._labels = means, labels
         self._threshold, self._params, self._seen = threshold, params, 0
         self._latest: tuple[int, Labeller] | None = None  # with the rows that it was made for
 

@@ -30,10 +30,10 @@ from covey.hierarchy.density import Neighborhoods, survey_lists
 from covey.hierarchy.field import FieldSample
 from covey.neighbors.candidates import Found
 from covey.neighbors.distinct import Distinct, first_copies
-from covey.neighbors.hashes import hashes_of
+from covey.neighbors.hashes import hashes_of, sorted_by_hash
 from covey.neighbors.search import search, search_own
 from covey.neighbors.shared import count_shared
-from covey.neighbors.tree import LEAF, Tree, build_tree, tree_of_ordered
+from covey.neighbors.tree import INDEX_BITS, LEAF, Tree, build_tree, tree_of_ordered
 from covey.snn.job.cells import Cells
 from covey.snn.params import Chosen, Density
 from covey.snn.steps import Links, core_points
@@ -134,8 +134,8 @@ def gather(inbox: Inbox) -> Distinct:
     points, copies = concatenated(inbox.all(Piles))
     copies = np.bincount(first_copies(points), copies, len(points)).astype(np.int64)
     rows = np.flatnonzero(copies)
-    keys = np.sort(hashes_of(points)[rows] << 31 | rows)  # far faster than argsort
-    hashes, rows = keys >> 31, keys & ((1 << 31) - 1)
+    keys = sorted_by_hash(hashes_of(points)[rows] << 32 | rows)
+    hashes, rows = keys >> 32 & INDEX_BITS, keys & INDEX_BITS
     repeats = np.flatnonzero(hashes[1:] == hashes[:-1])
     tied = distinct_values(repeats, repeats + 1)
     rows[tied] = rows[tied][np.lexsort((*points[rows[tied]].T, hashes[tied]))]
