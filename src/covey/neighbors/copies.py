@@ -16,7 +16,7 @@ from covey.core.metrics import BLOCK_VALUES
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.distinct import Distinct
-from covey.neighbors.hashes import fingerprints
+from covey.neighbors.hashes import fingerprints, lowest_runs
 from covey.neighbors.tree import Stored, tree_of_ordered
 
 TOLERANCE = 2.0**-10  # of a neighbourhood's radius: about the precision of float16
@@ -42,13 +42,13 @@ def originals(sketches: Floats, hashes: NDArray[Any], radius: float) -> tuple[In
     `radius` is the `Extent.distance` of the points.
     """
     tolerance, firsts = TOLERANCE * radius, np.arange(len(hashes))
-    left = np.argsort(hashes)
+    left = lowest_runs(hashes, len(hashes))[0]
     for shift in _SHIFTS if tolerance else ():
         blocks = (sketches[span] / (_CELL * tolerance) for span in spans(len(hashes), 1 << 16))
         cells = np.concatenate([fingerprints(np.floor(block + shift)) for block in blocks])[left]
-        _, first, cell = np.unique(cells, return_index=True, return_inverse=True)
-        later = np.flatnonzero(first[cell] != np.arange(len(left)))
-        hosts = left[first[cell[later]]]
+        order, starts = lowest_runs(cells, len(cells))
+        first = np.repeat(order[starts], np.diff(starts, append=len(order)))
+        later, hosts = order[first != order], left[first[first != order]]
         near = np.linalg.norm(sketches[left[later]] - sketches[hosts], axis=1) <= tolerance
         firsts[left[later[near]]] = hosts[near]
         firsts, left = firsts[firsts], np.delete(left, later[near])

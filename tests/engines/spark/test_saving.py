@@ -1,10 +1,12 @@
 """Saving and loading through Spark."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from pyspark.errors import AnalysisException
 from pyspark.ml import Pipeline, PipelineModel
 from pyspark.ml.feature import VectorAssembler
 
@@ -76,6 +78,22 @@ def test_a_pipeline_saved_over_itself_loads_again(classic, either_home, tmp_path
     expected = covey.SNN(n_neighbors=9).fit_predict(ROWS[:200]).tolist()
     for model in (loaded, PipelineModel.load(path)):
         assert predictions(model.transform(frame)) == expected
+
+
+def test_a_model_outlives_its_files_where_spark_keeps_no_copy(
+    connect, on_workers, tmp_path, monkeypatch
+):
+    def refuse(*_, **__):
+        raise AnalysisException("[NOT_SUPPORTED_WITH_SERVERLESS] CHECKPOINT is not supported")
+
+    path, frame = str(tmp_path / "saved"), frame_of(connect, ROWS[:200])
+    SNN(nNeighbors=9, featuresCols=XY, numPartitions=2).fit(frame).save(path)
+    monkeypatch.setattr(type(frame), "localCheckpoint", refuse)
+    loaded = SNNModel.load(path)
+    shutil.rmtree(path)  # as a pipeline does before it saves its stages
+    loaded.save(path)
+    expected = covey.SNN(n_neighbors=9).fit_predict(ROWS[:200]).tolist()
+    assert predictions(SNNModel.load(path).transform(frame)) == expected
 
 
 def test_a_pipeline_of_format_1_predicts_as_it_did(classic, tmp_path):

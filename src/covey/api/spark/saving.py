@@ -90,8 +90,6 @@ class _ModelWriter(_Writer):
     instance: Any
 
     def save(self, path: str) -> None:
-        if self.instance._spare is None and self._is_source(path):
-            raise CoveyError(f"This model still reads its points from {path}. Save it elsewhere.")
         engine = SparkEngine(self.sparkSession)
         (values, arrays), rest = self.instance._to_data(engine)
         head = to_packet("model", 0, State(values | {"axes": list(self.instance._axes)}, arrays))

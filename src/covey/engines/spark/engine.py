@@ -179,8 +179,8 @@ class SparkMail(Mail):
         else:
             self.frame.unpersist()
 
-    def detached(self) -> "SparkMail | None":
-        """Return a copy that never reads the source again, if this Spark has a place for one."""
+    def detached(self) -> "SparkMail":
+        """Return a copy that never reads the source again. Its last resort is the driver."""
         copy = SparkMail(self.engine, self.frame)
         if self.engine.folder:
             copy.hold()
@@ -189,7 +189,8 @@ class SparkMail(Mail):
         try:
             copy.frame = self.frame.localCheckpoint(False, **twice)
         except Exception:  # as in `SparkEngine.persists`
-            return None
+            frames = (self.engine.upload(packet).frame for packet in self.fetch())
+            return SparkMail(self.engine, reduce(lambda a, b: a.union(b), frames))
         copy.size()  # this computes it
         return copy
 

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from covey.core.arrays import Labels, Mask
 from covey.hierarchy.communities.louvain import Graph
 from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import prefetch
 
 NEIGHBORS = 20
 _UNIT = 1 << 12  # weights are whole multiples of one over this
@@ -40,6 +41,9 @@ def _link(neighbors: Labels, kept: Mask, weights: NDArray[np.uint16], graph: Gra
     for point in range(len(neighbors)):
         graph.starts[point + 2] += graph.starts[point + 1]
     for point in range(len(neighbors)):
+        for other in neighbors[min(point + 2, len(neighbors) - 1)]:  # so that the misses overlap
+            prefetch(graph.ends, graph.starts[np.uint32(other + 1)])
+            prefetch(graph.weights, graph.starts[np.uint32(other + 1)])
         for place in range(neighbors.shape[1]):
             if kept[point, place]:
                 _append(graph, point, neighbors[point, place], weights[place])

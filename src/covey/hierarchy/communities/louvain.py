@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 
 from covey.core.arrays import Floats, Indices, Labels, Mask
 from covey.jit.decorators import inline, kernel
+from covey.jit.lanes import prefetch
 from covey.jit.threads import spans
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _SWEEPS = 32  # moves settle long before; this only bounds the time
+_AHEAD = 4  # a community's nodes are scattered, so their links are fetched early
 _NODES = 1 << 16  # in one call, so that Ctrl-C gets in
 
 
@@ -167,7 +169,11 @@ def _keep_inside(graph: Graph, labels: Labels, weights: NDArray[Any]) -> None:
 def _contract(graph: Graph, labels: Labels, order: Indices, small: Graph, tally: _Tally) -> None:
     count = written = 0
     for place in range(len(order)):
-        own = labels[order[place]]
+        own, coming = labels[order[place]], order[min(place + _AHEAD, len(order) - 1)]
+        prefetch(graph.starts, order[min(place + 2 * _AHEAD, len(order) - 1)])
+        for link in range(graph.starts[coming], graph.starts[coming + 1], 16):
+            prefetch(graph.ends, link)
+            prefetch(graph.weights, link)
         count = _add_links(graph, order[place], labels, tally, count)
         if place + 1 == len(order) or labels[order[place + 1]] != own:
             for label in tally.touched[:count]:
