@@ -51,16 +51,19 @@ def make_grid(threshold: float, anchor: Floats, halvings: int = 0) -> Grid:
 
 
 def make_table(capacity: int, width: int) -> CellTable:
-    bits = (2 * capacity - 1).bit_length()
+    # A table that fits the cache is kept emptier, as each collision is a mispredicted branch.
+    bits = (2 * capacity - 1).bit_length() + (capacity <= 2 * CACHED_CELLS)
     return CellTable(
         np.zeros(1 << bits, np.uint32), aligned_empty((capacity, width), np.float64), 64 - bits
     )
 
 
 def add_up_cells(entries: Entries, grid: Grid) -> Entries:
-    """Return one entry for each occupied cell."""
-    table = make_table(max(entries.size, 1), 8)
-    cells = table.cells[: _add_up(*entries, grid, table)]
+    """Return one entry for each occupied cell. A table that fits the cache is tried first."""
+    for capacity in min(entries.size + 1, 2 * CACHED_CELLS), entries.size + 1:
+        table = make_table(capacity, 8)
+        if len(cells := table.cells[: _add_up(*entries, grid, table)]) < capacity:
+            break
     means = cells[:, _MEAN : _MEAN + entries.means.shape[1]]
     return Entries(means.copy(), cells[:, _WEIGHT].copy(), cells[:, _SPREAD].copy())
 
@@ -164,6 +167,8 @@ def _add_up(means: Points, weights: Floats, spreads: Floats, grid: Grid, table: 
         if count > CACHED_CELLS and row % AHEAD == 0:
             fetch_ahead(table, grid, means[row : row + AHEAD])
         weight = weights[row] if len(weights) else 1.0
+        if count == len(table.cells):
+            break
         if weight == 0:
             continue
         spread = spreads[row] if len(spreads) else 0.0
