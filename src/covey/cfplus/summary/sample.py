@@ -1,4 +1,4 @@
-"""The distinct points of lowest hash. It shows the automatic threshold, and sums up wide rows.
+"""A sample of the distinct points of lowest hash, for the automatic threshold and for wide rows.
 
 It has a bounded size, and is the same for any order, batching or partitioning of the rows.
 """
