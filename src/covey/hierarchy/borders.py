@@ -32,6 +32,7 @@ class NodeGraph(NamedTuple):
     linked: Mask  # which neighbours it may join
 
     def blocks(self) -> list[slice]:
+        """A block's scratch stays under 4 MB, above which NumPy asks for huge pages."""
         return spans(len(self.shared), 100_000 // (self.shared.shape[1] + 1) + 1)
 
 

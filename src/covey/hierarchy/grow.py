@@ -89,7 +89,7 @@ def _join_leaves(
     crossed, kept = (_weakest_first(each, is_leaf, rules) for each in (merged.crossed, merged.kept))
     inner, outer = (leaves[np.column_stack(each[:2])] for each in (crossed, kept))
     names, firsts, groups = np.unique(merged.groups[is_leaf], True, True)
-    bridges, peaks = rules.bridges and not field.background, basins.peaks[is_leaf]
+    bridges = rules.bridges and not field.background
     # With no valley between any two groups, and no bridge, there is nothing to choose.
     chooses = rules.valley > 0 and len(names) > 2 and (bridges or len(outer) > 0)
     levels = kept.heights - kept.depths + kept.needed
@@ -98,7 +98,7 @@ def _join_leaves(
         floor = np.median(field.background.levels(basins.peaks)) + BAND
         levels = np.append(levels.clip(floor), np.full(len(gaps), floor))
     else:
-        gaps, lengths = find_gaps(peaks, groups if chooses else 0 * groups)
+        gaps, lengths = find_gaps(basins.peaks[is_leaf], groups if chooses else 0 * groups)
         levels = np.append(levels, -field.dimension * np.log(lengths.clip(1e-300)))
     pairs = np.concatenate([outer, gaps])
     order = np.argsort(-levels, kind="stable")

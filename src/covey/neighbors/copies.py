@@ -16,7 +16,7 @@ from covey.core.metrics import BLOCK_VALUES
 from covey.jit.decorators import inline, kernel
 from covey.jit.threads import parallel_map, spans
 from covey.neighbors.distinct import Distinct
-from covey.neighbors.hashes import fingerprints, lowest_runs
+from covey.neighbors.hashes import fingerprints, hash_order, lowest_runs
 from covey.neighbors.tree import Stored, tree_of_ordered
 
 TOLERANCE = 2.0**-10  # of a neighbourhood's radius: about the precision of float16
@@ -42,7 +42,7 @@ def originals(sketches: Floats, hashes: NDArray[Any], radius: float) -> tuple[In
     `radius` is the `Extent.distance` of the points.
     """
     tolerance, firsts = TOLERANCE * radius, np.arange(len(hashes))
-    left = lowest_runs(hashes, len(hashes))[0]
+    left = hash_order(hashes)
     for shift in _SHIFTS if tolerance else ():
         blocks = (sketches[span] / (_CELL * tolerance) for span in spans(len(hashes), 1 << 16))
         cells = np.concatenate([fingerprints(np.floor(block + shift)) for block in blocks])[left]

@@ -48,6 +48,11 @@ def hashes_of(points: Stored) -> Indices:
     return hashes.view(np.int64)
 
 
+def hash_order(hashes: NDArray[Any]) -> Indices:
+    """Return the stable order of rising hash."""
+    return lowest_runs(hashes, len(hashes))[0]
+
+
 def lowest_hashes(hashes: NDArray[Any], size: int) -> Indices:
     """Return where the `size` lowest distinct hashes first occur, in rising order of hash."""
     order, starts = lowest_runs(hashes, size)

@@ -21,6 +21,7 @@ from covey.core.errors import CoveyError
 from covey.core.metrics import check_rows, dimensions
 from covey.core.model import State
 from covey.core.table import NO_WEIGHTS
+from covey.neighbors.tree import Stored
 
 Batch = tuple[Rows, Floats]
 
@@ -99,9 +100,11 @@ class Stream:
         whole = self.flushed()
         summary, sample = whole.summary, whole.sample
         assert summary is not None
-        if not (sample and len(sample.points) and 2 * sample.n_rows >= summary.weight_totals.rows):
+        if not (sample and 2 * sample.n_rows >= summary.weight_totals.rows):
             return summary
-        return replace(summary, summariser=summary.summariser.at_least(self._threshold(sample)))
+        if not len(points := sample.points):
+            return summary
+        return replace(summary, summariser=summary.summariser.at_least(self._threshold(points)))
 
     def mergeable(self, other: "Stream") -> "Stream":
         """Return another stream under this one's parameters, if its rows can join these."""
@@ -185,7 +188,7 @@ class Stream:
         if summary is None:
             threshold = params.threshold
             if threshold == "auto":
-                threshold = self._threshold(empty.plus(rows[first], weights[first]))
+                threshold = self._threshold(empty.plus(rows[first], weights[first]).points)
             summary = Summary.start(rows, threshold, params, weights)
         summary = summary.growing(lambda summary: summary.plus(rows, weights))
         return replace(self, summary=summary, sample=sample)
@@ -194,8 +197,7 @@ class Stream:
         params = self.params
         return may_be_wide(params, self.n_columns) and bool(wide_summary([rows], params, weights))
 
-    def _threshold(self, sample: Sample) -> float:
-        points = sample.points
+    def _threshold(self, points: Stored) -> float:
         return choose_threshold(lambda size: points[:size], self.params)
 
 

@@ -106,10 +106,10 @@ class SparkEngine(Engine):
             one.mapInArrow(partial(tasks.emit, batches[span]), SCHEMA)
             for span in spans(len(batches), _UPLOADED_BATCHES)
         )
-        return SparkMail(self, reduce(lambda a, b: a.union(b), frames))
+        return SparkMail(self, _union(frames))
 
     def exchange(self, work: PartWork, parts: int, inputs: Sequence[Mail]) -> "SparkMail":
-        packets = reduce(lambda a, b: a.union(b), (cast(SparkMail, mail).frame for mail in inputs))
+        packets = _union(cast(SparkMail, mail).frame for mail in inputs)
         keys = ", ".join(map(str, self._keys(parts)))
         placed = packets.where(sql.col("part").between(0, parts - 1)).repartition(
             parts, sql.expr(f"array({keys})[part]")
@@ -190,7 +190,7 @@ class SparkMail(Mail):
             copy.frame = self.frame.localCheckpoint(False, **twice)
         except Exception:  # as in `SparkEngine.persists`
             frames = (self.engine.upload(packet).frame for packet in self.fetch())
-            return SparkMail(self.engine, reduce(lambda a, b: a.union(b), frames))
+            return SparkMail(self.engine, _union(frames))
         copy.size()  # this computes it
         return copy
 
@@ -207,6 +207,10 @@ class SparkRound(SparkMail):
     def table(self, to_batches: Callable[[Packet], Batches], schema: str) -> DataFrame:
         """Return the rows that the round's tasks make of their packets."""
         return self._source.mapInArrow(partial(tasks.run_task, self._produce, to_batches), schema)
+
+
+def _union(frames: Iterable[DataFrame]) -> DataFrame:
+    return reduce(lambda first, second: first.union(second), frames)
 
 
 def to_arrow(frame: DataFrame) -> pa.Table:

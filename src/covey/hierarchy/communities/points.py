@@ -20,7 +20,7 @@ from covey.jit.threads import spans
 from covey.neighbors.candidates import Found
 from covey.neighbors.choice import own_lists
 from covey.neighbors.copies import sketch
-from covey.neighbors.hashes import fingerprints, lowest_runs
+from covey.neighbors.hashes import fingerprints, hash_order
 from covey.neighbors.search import nearest
 from covey.neighbors.tree import Stored, build_tree
 
@@ -57,7 +57,7 @@ class Clustered(NamedTuple):
 
 
 def vertices_of(points: Stored, masses: NDArray[Any], dimension: float) -> Vertices:
-    order = lowest_runs(fingerprints(points), len(points))[0]
+    order = hash_order(fingerprints(points))
     return Vertices(
         masses, sketch(points), order, dimension, lambda some, k: exact_lists(points[some], k)
     )
