@@ -14,7 +14,7 @@ EVENTS = pd.DataFrame(
     np.array([[60, 10], [60, 10], [60.1, 10]])[VISITS] + RANDOM.uniform(0, 3e-4, (120, 2)),
     columns=["lat", "lon"],
 ).assign(
-    time=pd.Timestamp(2024, 3, 1) + pd.to_timedelta(7 * (VISITS == 1) + RANDOM.random(120) / 6, "D")
+    time=pd.Timestamp(2024, 3, 1) + pd.to_timedelta(7 * (VISITS == 1) + RANDOM.random(120), "D")
 )
 PLACES, TOWNS = EVENTS[["lat", "lon"]], VISITS // 2
 DISTANCES = pytest.mark.parametrize("name", ["threshold", "max_radius"])

@@ -33,11 +33,11 @@ def test_erc_finds_the_components_and_the_links_in_lists(seed):
     entries = tree.microclusters
     shape = entries.means, entries.radii, threshold
     assert same_partition(link_components(tree, threshold), naive.components(*shape))
-    lists = random.integers(entries.size, size=(entries.size, 9), dtype=np.int32)
+    lists = random.integers(entries.size, size=(entries.size, 17), dtype=np.int32)
     near = np.take_along_axis(naive.links(*shape) | np.eye(entries.size, dtype=bool), lists, 1)
     shared = np.where(random.random(lists.shape) < 0.3, 1, -1).astype(np.int8)
     linked, core = mutual_links(entries, lists, shared, threshold, 3)
-    firm = (near & (shared > 0)).any(axis=1)
+    firm = (near & (shared > 0)).any(axis=1) & ((shared > 0).sum(axis=1) >= 2)
     to_firm = near & firm[lists] & ~firm[:, None]
     assert np.array_equal(linked, near & (shared > 0) | to_firm)
     assert np.array_equal(core, (near.any(axis=1) | (entries.weights >= 3)) & ~to_firm.any(axis=1))

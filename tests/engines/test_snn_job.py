@@ -66,6 +66,7 @@ def test_random_cases(seed):
         {"min_cluster_size": 310},
         {**GIVEN, "min_cluster_size": 30},
         {**GIVEN, "n_clusters": 3},
+        {**GIVEN, "min_density": 13, "n_clusters": 3},  # no point has enough links to be core
     ],
     ids=str,
 )
